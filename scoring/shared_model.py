@@ -1,0 +1,50 @@
+"""One copy of a model in memory for several processes.
+
+It lies in a file that has no name. Mapping the model's own files would let a change to them crash running calls.
+"""
+
+import mmap
+import os
+import tempfile
+from typing import IO
+
+import msgspec
+import numpy as np
+
+from samevoice.dsp.arrays import Arrays, nested, section
+from samevoice.scoring.model import Manifest, Model
+from samevoice.scoring.system import System
+
+_ALIGNMENT = 64
+_LENGTH_BYTES = 8
+
+
+class _Index(msgspec.Struct):
+    manifest: Manifest
+    places: dict[str, tuple[str, tuple[int, ...], int]]  # each array's type, shape and offset
+
+
+def share(model: Model) -> IO[bytes]:
+    """The file, whose descriptor other processes `attach`. It is gone once they have all closed it."""
+    arrays: Arrays = {}
+    for name, system in model.systems.items():
+        arrays |= nested(name, system.arrays())
+    file, places = tempfile.TemporaryFile(), {}  # noqa: SIM115
+    for name, array in arrays.items():
+        places[name] = array.dtype.str, array.shape, file.seek(-file.tell() % _ALIGNMENT, os.SEEK_CUR)
+        file.write(np.ascontiguousarray(array).data)
+    file.write(file.write(msgspec.json.encode(_Index(model.manifest, places))).to_bytes(_LENGTH_BYTES))
+    file.flush()
+    return file
+
+
+def attach(descriptor: int) -> Model:
+    # Copy-on-write, though nothing writes: numba would compile every kernel again for read-only arrays.
+    memory = mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY)
+    length = int.from_bytes(memory[-_LENGTH_BYTES:])
+    index = msgspec.json.decode(memory[-_LENGTH_BYTES - length : -_LENGTH_BYTES], type=_Index)
+    arrays: Arrays = {name: np.ndarray(shape, kind, memory, at) for name, (kind, shape, at) in index.places.items()}
+    entries = index.manifest.systems.items()
+    return Model(
+        index.manifest, {name: System.from_arrays(each.settings, section(arrays, name)) for name, each in entries}
+    )
