@@ -161,6 +161,7 @@ def _add_model_commands(commands: Any) -> None:
     train.add_argument("--noise", type=Path, metavar="DIR", help="noise recordings for augmentation")
     train.add_argument("--work", type=Path, metavar="DIR", help="keep intermediate results here, for later runs")
     train.add_argument("--jobs", type=int, metavar="N", help="cores to use (default: all)")
+    train.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
 
     summary, shared = "fit a model's cohorts and calibration to your own recordings", "model json false-accept-rate"
     calibrate = _command(commands, "calibrate", "calibrate.calibrate", summary, shared)
