@@ -3,7 +3,6 @@
 python benchmarks/enrolment_checks.py CORPUS
 """
 
-import sys
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import scipy.signal
 import threadpoolctl
+from speech_set import corpus_parser
 
 from samevoice.dsp.arrays import Floats
 from samevoice.dsp.errors import SamevoiceError
@@ -88,4 +88,4 @@ def main(corpus: Path) -> None:
 
 if __name__ == "__main__":
     with threadpoolctl.threadpool_limits(1):
-        main(Path(sys.argv[1]))
+        main(corpus_parser(__doc__).parse_args().corpus)

@@ -5,14 +5,12 @@
 CORPUS holds the test sets `dev/` and `booth/`. The tables of docs/accuracy.md go to standard output.
 """
 
-import argparse
-from pathlib import Path
-
 import numpy as np
-from speech_set import load_set, measure
+from speech_set import corpus_parser, load_set, measure
 
 from samevoice.cli.progress import workers_with_progress
 from samevoice.models import open_model
+from samevoice.offline_train.evaluation import Outcomes
 
 PAIRS = {
     "dev": [("clean", "clean"), ("tel", "tel"), ("tel", "room"), ("room", "tel"), ("room", "room")],
@@ -21,7 +19,7 @@ PAIRS = {
 COLUMNS = "EER", "women", "men", "Cllr", "min Cllr", "targets in", "impostors in", "alone: targets", "impostors"
 
 
-def figures(among_peers, alone) -> list[float]:
+def figures(among_peers: Outcomes, alone: Outcomes) -> list[float]:
     measures = among_peers.detector.measures([])
     by_gender = [among_peers[among_peers.genders == gender].detector.equal_error_rate() for gender in "fm"]
     shares = [
@@ -38,10 +36,7 @@ def figures(among_peers, alone) -> list[float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--work", type=Path, required=True, help="keeps decoded audio between runs")
-    parser.add_argument("--model", type=Path)
+    parser = corpus_parser(__doc__, keeps="decoded audio", model=True)
     parser.add_argument("--seconds", type=float, nargs="+", default=[3, 10, 30])
     args = parser.parse_args()
     model = open_model(args.model)

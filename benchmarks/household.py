@@ -8,16 +8,14 @@ group is everyone outside the speaker's own household. A store holds just the gr
 test share a condition. The tables of docs/groups.md go to standard output.
 """
 
-import argparse
 import random
 import time
 import tracemalloc
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import product
-from pathlib import Path
 
-from speech_set import Member, load_set
+from speech_set import Member, corpus_parser, load_set
 from threadpoolctl import threadpool_limits
 
 from samevoice.daemon.requests import MAX_MEMBERS
@@ -115,11 +113,7 @@ def matched(counts: Counter[str]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--work", type=Path, required=True, help="keeps decoded audio between runs")
-    parser.add_argument("--model", type=Path)
-    args = parser.parse_args()
+    args = corpus_parser(__doc__, keeps="decoded audio", model=True).parse_args()
     model, members = open_model(args.model), load_set(args.corpus / "dev", args.work)
     started = time.process_time()
     with threadpool_limits(1):

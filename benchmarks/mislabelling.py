@@ -3,7 +3,6 @@
 python benchmarks/mislabelling.py CORPUS
 """
 
-import sys
 from collections import defaultdict
 from dataclasses import replace
 from itertools import product
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import threadpoolctl
+from speech_set import corpus_parser
 
 from samevoice.dsp import mislabelling
 from samevoice.dsp.arrays import Floats
@@ -116,7 +116,5 @@ def main(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
     with threadpoolctl.threadpool_limits(1):
-        main(Path(sys.argv[1]))
+        main(corpus_parser(__doc__).parse_args().corpus)

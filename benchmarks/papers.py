@@ -5,7 +5,6 @@
 CORPUS holds `train/`, `noise/` and the test set `dev/`. The tables of docs/papers.md go to standard output.
 """
 
-import argparse
 import json
 import subprocess
 import sys
@@ -14,16 +13,19 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from speech_set import load_set, measure
+from speech_set import corpus_parser, load_set, measure
 
 from samevoice.cli.progress import workers_with_progress
 from samevoice.models import open_model
+from samevoice.offline_train.evaluation import Outcomes
 from samevoice.offline_train.metrics import PAPERS_COST
 from samevoice.offline_train.plots import draw_det
 from samevoice.scoring import calibration
 
 PAIRS = {"tel/tel": "tel/tel", "tel/mic": "tel/room", "mic/tel": "room/tel", "mic/mic": "room/room"}
 RESAMPLINGS = 300
+
+Run = dict[str, Outcomes]  # by pair of channels
 
 NO_CHANNELS = {"telephone_eigenchannels": 0, "microphone_eigenchannels": 0}
 EIGENCHANNEL = {"gaussians": 256, "telephone_eigenchannels": 40, "microphone_eigenchannels": 40, "symmetric": False}
@@ -82,11 +84,10 @@ class Experiments:
         self._members = load_set(corpus / "dev", work)
         self._runs = cache(self._run)
 
-    def run(self, system: str, seconds: float = 10, enrolment_seconds: float = 30, several: bool = False) -> dict:
-        """The outcomes for each pair of channels."""
+    def run(self, system: str, seconds: float = 10, enrolment_seconds: float = 30, several: bool = False) -> Run:
         return self._runs(system, seconds, enrolment_seconds, several)
 
-    def _run(self, system: str, seconds: float, enrolment_seconds: float, several: bool) -> dict:
+    def _run(self, system: str, seconds: float, enrolment_seconds: float, several: bool) -> Run:
         model, pairs = open_model(self._trained(system)), [tuple(pair.split("/")) for pair in PAIRS.values()]
         amounts = {"seconds": seconds, "enrolment_seconds": enrolment_seconds, "several": several}
         with workers_with_progress(None) as workers:
@@ -105,7 +106,7 @@ class Experiments:
         return out
 
 
-def resampled_eers(run: dict) -> np.ndarray:
+def resampled_eers(run: Run) -> np.ndarray:
     """The mean EER of the pairs. Every run gets the same resamplings of speakers, so runs can be subtracted."""
     eers = [
         [detector.equal_error_rate(weights) for weights in outcomes.resamplings(RESAMPLINGS)]
@@ -115,8 +116,8 @@ def resampled_eers(run: dict) -> np.ndarray:
     return 100 * np.mean(eers, axis=0)
 
 
-def table_row(label: str, run: dict, base: dict | None) -> str:
-    def eers(of: dict) -> list[float]:
+def table_row(label: str, run: Run, base: Run | None) -> str:
+    def eers(of: Run) -> list[float]:
         return [100 * outcomes.detector.equal_error_rate() for outcomes in of.values()]
 
     cost = np.mean([outcomes.detector.measures([PAPERS_COST])["min_dcf"] for outcomes in run.values()])
@@ -128,9 +129,7 @@ def table_row(label: str, run: dict, base: dict | None) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--work", type=Path, required=True, help="keeps features and models between runs")
+    parser = corpus_parser(__doc__, keeps="features and models")
     parser.add_argument("--plot", type=Path, default=Path("papers-det.png"))
     args = parser.parse_args()
     calibration.STRANGENESS_WEIGHT = 0  # not in the papers, and it would burden only the systems with eigenchannels

@@ -3,7 +3,6 @@
 python benchmarks/replay.py CORPUS
 """
 
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import threadpoolctl
+from speech_set import corpus_parser
 
 from samevoice.dsp.arrays import Floats
 from samevoice.dsp.files import Audio, Excerpt
@@ -126,4 +126,4 @@ def main(corpus: Path) -> None:
 
 if __name__ == "__main__":
     with threadpoolctl.threadpool_limits(1):
-        main(Path(sys.argv[1]))
+        main(corpus_parser(__doc__).parse_args().corpus)

@@ -5,13 +5,12 @@ CORPUS has `noise/`, and `dev/` with a manifest of 30 s clips under `clean/` and
 the same gender at the same level. It is missed unless the first alarm comes within 15 s after the cut.
 """
 
-import argparse
 import time
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 
 import numpy as np
+from speech_set import corpus_parser
 
 from samevoice.dsp.features import Chain, extractor, finisher
 from samevoice.dsp.files import Audio
@@ -93,10 +92,7 @@ def table_row(label: str, system: System, clips: list[Clip], rate: int, line: Ca
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--model", type=Path, help="default: the starter model")
-    args = parser.parse_args()
+    args = corpus_parser(__doc__, model=True).parse_args()
     model, clips = open_model(args.model), read_corpus(args.corpus / "dev")
     noises = noises_in(args.corpus / "noise")
     handset = Augmenter(noises, np.random.default_rng(0)).telephone

@@ -1,10 +1,11 @@
-"""A test set and its trials.
+"""A test set, its trials, and the command line that names it.
 
 A set is a folder with a `manifest.tsv` of path, speaker, session and gender. A path's first folder names its condition,
 such as `clean`, `tel` or `room`. Each speaker's sessions go alternately to two halves, and every clip of one half is
 tried against the clips of its gender in the other, so that no trial has one session on both sides.
 """
 
+import argparse
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,6 +34,17 @@ class Member:
     def cut(self, seconds: float | None, voice: str) -> Clip:
         """The product is told nothing of the channel."""
         return replace(self.clip, speaker=voice, channel=None, excerpt=Excerpt(self.clip.excerpt.path, end=seconds))
+
+
+def corpus_parser(description: str | None, *, keeps: str | None = None, model: bool = False) -> argparse.ArgumentParser:
+    """CORPUS; `--work` for a benchmark that `keeps` something between runs; `--model` for one that takes any model."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path)
+    if keeps:
+        parser.add_argument("--work", type=Path, required=True, help=f"keeps {keeps} between runs")
+    if model:
+        parser.add_argument("--model", type=Path, help="default: the starter model")
+    return parser
 
 
 def load_set(folder: Path, cache: Path) -> list[Member]:

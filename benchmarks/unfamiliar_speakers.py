@@ -7,14 +7,14 @@ every fifth of the others. Trials within those two groups give the two constants
 strangeness adds to an impostor's score, and the margin that holds the unfamiliar group to twice the promised 1%.
 """
 
-import argparse
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+from speech_set import corpus_parser
 
 from samevoice.cli.progress import workers_with_progress
 from samevoice.offline_train.augment import noises_in
+from samevoice.offline_train.calibration_fit import ScoredTrials
 from samevoice.offline_train.calibration_trials import calibration_trials
 from samevoice.offline_train.corpus import read_corpus
 from samevoice.offline_train.dataset import Part
@@ -22,7 +22,7 @@ from samevoice.offline_train.recipe import PRESETS, Recipe
 from samevoice.offline_train.system_training import train_system
 from samevoice.offline_train.trainer import prepare
 from samevoice.offline_train.workspace import Step
-from samevoice.scoring.calibration import STRANGENESS_WEIGHT, excess_strangeness
+from samevoice.scoring.calibration import STRANGENESS_WEIGHT, Calibration, excess_strangeness
 from samevoice.settings_file import read_settings
 
 RATE, TOLERATED = 0.01, 0.02
@@ -33,7 +33,7 @@ class SomeSpeakers(Part):
     speakers: tuple[int, ...] = ()
 
     @property
-    def pieces(self):
+    def pieces(self) -> np.ndarray:
         pieces = super().pieces
         return pieces[np.isin(pieces["speaker"], self.speakers)]
 
@@ -43,7 +43,7 @@ def only(speakers: set[int], parts: list[Part]) -> list[Part]:
     return [part for part in chosen if len(part.pieces)]
 
 
-def impostors(trials, calibration) -> tuple[np.ndarray, np.ndarray]:
+def impostors(trials: ScoredTrials, calibration: Calibration) -> tuple[np.ndarray, np.ndarray]:
     """Their standardised scores, and their excess strangeness."""
     scores = trials[~trials.targets].scores
     terms = calibration.terms(scores)
@@ -52,10 +52,8 @@ def impostors(trials, calibration) -> tuple[np.ndarray, np.ndarray]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
+    parser = corpus_parser(__doc__, keeps="features and statistics")
     parser.add_argument("--population", required=True)
-    parser.add_argument("--work", type=Path, required=True, help="keeps features and statistics between runs")
     args = parser.parse_args()
     args.work.mkdir(mode=0o700, exist_ok=True)
     recipe = read_settings(Recipe, PRESETS / "starter.yaml")

@@ -7,14 +7,14 @@ here: the check for a change of speaker can only hold more back. It also shows h
 voice if they were added to the enrolment.
 """
 
-import argparse
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-from speech_set import load_set
+from speech_set import Member, corpus_parser, load_set
 
 from samevoice.cli.progress import workers_with_progress
+from samevoice.dsp.arrays import Flags
 from samevoice.models import open_model
 from samevoice.offline_train.workers import batched
 from samevoice.scoring.admission import OTHER_VOICE_LLR
@@ -22,18 +22,19 @@ from samevoice.scoring.assessment import MIN_SPEECH_SECONDS, Inquiry, assess
 from samevoice.scoring.decision import DEFAULT_FALSE_ACCEPT_RATE
 from samevoice.scoring.group import NOBODY, Group
 from samevoice.scoring.hearing import Hearing, hear
-from samevoice.scoring.voice import MIN_ENROLMENT_SECONDS, enrol_all
+from samevoice.scoring.model import Model
+from samevoice.scoring.voice import MIN_ENROLMENT_SECONDS, Voice, enrol_all
 
 CONDITIONS = {"dev": ["clean", "tel", "room"], "booth": ["clean", "tel"]}
 
 
-def enrolled(model, members) -> dict:
+def enrolled(model: Model, members: Sequence[Member]) -> dict[str, Voice]:
     heard = {member.clip.name: [hear(model, member.cut(None, "").read())] for member in members}
     heard = {name: each for name, each in heard.items() if each[0].speech_seconds >= MIN_ENROLMENT_SECONDS}
     return dict(zip(heard, enrol_all(model, list(heard.values())), strict=True))
 
 
-def streamed(model, group: Group, test) -> dict:
+def streamed(model: Model, group: Group, test: Member) -> dict[str, Flags]:
     """For each voice: whether it ever accepted among peers and alone, and whether it ended as clearly another."""
     audio = test.clip.excerpt.read()
     hearing, step, found = Hearing(model, audio.rate), audio.rate // 2, {}
@@ -56,11 +57,7 @@ def streamed(model, group: Group, test) -> dict:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--work", type=Path, required=True, help="keeps decoded audio between runs")
-    parser.add_argument("--model", type=Path)
-    args = parser.parse_args()
+    args = corpus_parser(__doc__, keeps="decoded audio", model=True).parse_args()
     model = open_model(args.model)
     print("| % ever accepted | targets | impostors | alone: targets | impostors | another voice: targets | impostors |")
     print(f"|---{'|--:' * 6}|")
