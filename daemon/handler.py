@@ -8,20 +8,19 @@ from typing import Any, get_args
 
 import msgspec
 
-from samevoice.daemon import requests
-from samevoice.daemon.engine import Engine
+from samevoice.daemon import messages, requests
 from samevoice.daemon.events import Fields
-from samevoice.daemon.live_enrolment import refusal
-from samevoice.daemon.lookout import Sought
+from samevoice.daemon.inlet import Inlet
+from samevoice.daemon.intent import Claim, Enrolment, Sought
+from samevoice.daemon.refusals import refusal, stream_ended
 from samevoice.daemon.registry import Registry
-from samevoice.daemon.stream import Enrolment, Format, Stream
-from samevoice.daemon.voices import Claimed
-from samevoice.dsp.encodings import decode
+from samevoice.daemon.stream import Format
+from samevoice.daemon.switchboard import Switchboard
+from samevoice.dsp.encodings import Encoding, decode
 from samevoice.dsp.errors import SamevoiceError
 from samevoice.dsp.files import Audio
 from samevoice.dsp.mislabelling import evidently_not
 from samevoice.scoring.hearing import Recording
-from samevoice.scoring.voice import MIN_ENROLMENT_SECONDS
 
 _ROLES = get_args(requests.Role)
 
@@ -35,8 +34,8 @@ class Caller:
 class Handler:
     """A request with the op `name` is answered by the method `_name`."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._voices = engine, engine.voices
+    def __init__(self, board: Switchboard) -> None:
+        self._board = board
         self._version = version("samevoice")
 
     async def answer(self, parse: Callable[[], requests.AnyRequest], caller: Caller) -> Fields:
@@ -58,31 +57,33 @@ class Handler:
         return {
             "protocol": requests.PROTOCOL_VERSION,
             "version": self._version,
-            "instance": self._engine.publisher.instance,
-            "model": self._voices.registry.model.fingerprint,
-            "streams": len(self._engine.streams),
-            "overloaded": self._engine.overloaded,
+            "instance": self._board.publisher.instance,
+            "model": self._board.voices.registry.model.fingerprint,
+            "streams": len(self._board.streams),
+            "overloaded": self._board.overloaded,
         }
 
     async def _state(self, request: requests.State, caller: Caller) -> Fields:
-        streams = [stream.state() for name, stream in self._engine.streams.items() if request.stream in (None, name)]
+        chosen = [stream for name, stream in self._board.streams.items() if request.stream in (None, name)]
         return {
-            "instance": self._engine.publisher.instance,
-            "number": self._engine.publisher.number,
-            "streams": streams,
+            "instance": self._board.publisher.instance,
+            "number": self._board.publisher.number,
+            "streams": [stream.state() for stream in chosen if stream.started.is_set()],
         }
 
     async def _open(self, request: requests.Open, caller: Caller) -> Fields:
-        sought, claimed = await self._opening_group(request), await self._opening_claim(request)
+        sought, claim = await self._opening_group(request), await self._opening_claim(request)
         form = Format(request.rate, request.encoding, request.channel, request.utterances)
-        self._engine.open(request.stream, "client", form, claimed, sought)
+        await self._board.open(request.stream, "client", form, claim, sought).started.wait()
         return {"stream": request.stream}
 
     async def _rtp(self, request: requests.Rtp, caller: Caller) -> Fields:
-        sought, claimed = await self._opening_group(request), await self._opening_claim(request)
-        if not self._engine.open_rtp:
+        sought, claim = await self._opening_group(request), await self._opening_claim(request)
+        if not self._board.open_rtp:
             raise SamevoiceError("bad_request", "the daemon's settings have no rtp section")
-        return self._engine.open_rtp(request, claimed, sought)
+        reply = self._board.open_rtp(request, claim, sought)
+        await self._board.streams[request.stream].started.wait()
+        return reply
 
     async def _audio(self, request: requests.Audio, caller: Caller) -> Fields:
         stream = self._running(request.stream)
@@ -93,33 +94,41 @@ class Handler:
         return {}
 
     async def _claim(self, request: requests.Claim, caller: Caller) -> Fields:
-        claimed = await self._claimed(request.claim, request.false_accept_rate)
-        self._engine.claim(request.stream, claimed)  # even a failed claim ends the one before it
-        if not claimed.enrolled:
-            raise SamevoiceError(claimed.reason, claimed.message)
-        return self._state_if_open(request.stream)
+        name, claim = request.stream, self._board.claim(request.claim, request.false_accept_rate)
+        self._board.intent(name).claim = claim  # even a failed claim ends the one before it
+        if stream := self._board.streams.get(name):
+            await stream.worker.ask(messages.SetClaim(name, claim))
+            return stream.state()
+        await self._check(claim)
+        return await self._state_if_open(name)
 
     async def _identify(self, request: requests.Identify, caller: Caller) -> Fields:
-        sought, error = await self._sought(request)
-        self._engine.identify(request.stream, sought)  # as with claims, even a failure ends the one before it
-        if error:
-            raise error
-        return self._state_if_open(request.stream)
+        name = request.stream
+        sought = self._board.sought(request.group, request.false_match_rate) if request.group else None
+        try:
+            if sought:
+                await self._board.load_group(sought.group, name)
+        finally:  # as with claims, even a failure ends the one before it
+            self._board.intent(name).sought = sought
+            if stream := self._board.streams.get(name):
+                await stream.worker.ask(messages.SetGroup(name, sought))
+        return await self._state_if_open(name)
 
     async def _reset(self, request: requests.Reset, caller: Caller) -> Fields:
         stream = self._running(request.stream)
-        self._engine.reset(stream)
+        await stream.worker.ask(messages.Reset(stream.name))
         return stream.state()
 
     async def _close(self, request: requests.Close, caller: Caller) -> Fields:
-        if stream := self._engine.streams.get(request.stream):
+        if stream := self._board.streams.get(request.stream):
             stream.end("closed")
         return await self._result(requests.Result(stream=request.stream), caller)
 
     async def _result(self, request: requests.Result, caller: Caller) -> Fields:
-        if stream := self._engine.streams.get(request.stream):
+        if stream := self._board.streams.get(request.stream):
+            await stream.started.wait()
             return await asyncio.shield(stream.final) if stream.cause else stream.state()
-        if result := self._engine.results.get(request.stream):
+        if result := self._board.results.get(request.stream):
             return result
         raise self._missing(request.stream)
 
@@ -128,49 +137,42 @@ class Handler:
             return await self._enroll_stream(request.stream, Enrolment(request, caller.name))
         if request.stream or request.data is None or not request.rate or not request.encoding:
             raise SamevoiceError("bad_request", "enroll needs either data, rate and encoding, or else a stream")
-        if evidently_not(request.encoding, request.data, request.rate):
-            raise SamevoiceError("wrong_encoding", f"the audio is evidently not {request.encoding}")
-        audio = Audio(decode(request.data, request.encoding), request.rate)
-        recording = Recording(audio, request.channel, request.gender)
-        return msgspec.structs.asdict(await self._voices.enrol(request, recording, caller.name))
+        audio = await asyncio.to_thread(_audio_to_enrol, request.data, request.encoding, request.rate)
+        entry = await self._board.voices.enrol(request, Recording(audio, request.channel, request.gender), caller.name)
+        await self._board.follow_store(groups=False)
+        return msgspec.structs.asdict(entry)
 
     async def _enroll_stream(self, name: str, enrolment: Enrolment) -> Fields:
         request = enrolment.request
-        await self._voices.ask(lambda registry: registry.check_may_enrol(request.speaker, request.mode))
-        if name in self._engine.streams or self._engine.results.get(name):
-            stream = self._running(name)
-            await stream.caught_up()
-            enough = self._running(name).speech.speech_seconds >= (request.seconds or MIN_ENROLMENT_SECONDS + 1)
-            if enough or stream.fault:
-                return {"pending": False} | await asyncio.shield(self._engine.enrolment.begin(stream, enrolment))
-        self._engine.intent(name).enrolment = enrolment
+        await self._board.voices.ask(lambda registry: registry.check_may_enrol(request.speaker, request.mode))
+        if name in self._board.streams or self._board.results.get(name):
+            return await self._running(name).worker.ask(messages.Enrol(name, enrolment))
+        self._board.intent(name).enrolment = enrolment
         return {"pending": True, "speaker": request.speaker}
 
     async def _speakers(self, request: requests.Speakers, caller: Caller) -> Fields:
-        entries = await self._voices.ask(lambda registry: registry.store.entries(request.after, request.limit))
+        entries = await self._board.voices.ask(lambda registry: registry.store.entries(request.after, request.limit))
         return {"speakers": entries}
 
     async def _delete(self, request: requests.Delete, caller: Caller) -> Fields:
-        await self._voices.ask(lambda registry: registry.delete(request.speaker, caller.name))
-        await self._engine.withdraw_outdated_claims()
-        await self._engine.follow_groups()
+        await self._board.voices.ask(lambda registry: registry.delete(request.speaker, caller.name))
+        await self._board.follow_store()
         return {}
 
     async def _opt_out(self, request: requests.OptOut, caller: Caller) -> Fields:
-        await self._voices.ask(lambda registry: registry.opt_out(request.speaker, caller.name))
-        await self._engine.withdraw_outdated_claims()
-        await self._engine.follow_groups()
+        await self._board.voices.ask(lambda registry: registry.opt_out(request.speaker, caller.name))
+        await self._board.follow_store()
         return {}
 
     async def _opt_in(self, request: requests.OptIn, caller: Caller) -> Fields:
-        await self._voices.ask(lambda registry: registry.opt_in(request.speaker, caller.name))
+        await self._board.voices.ask(lambda registry: registry.opt_in(request.speaker, caller.name))
         return {}
 
     async def _groups(self, request: requests.Groups, caller: Caller) -> Fields:
-        return {"groups": await self._voices.ask(lambda registry: registry.store.groups())}
+        return {"groups": await self._board.voices.ask(lambda registry: registry.store.groups())}
 
     async def _members(self, request: requests.Members, caller: Caller) -> Fields:
-        return {"members": await self._voices.ask(lambda registry: registry.members(request.group))}
+        return {"members": await self._board.voices.ask(lambda registry: registry.members(request.group))}
 
     async def _group_add(self, request: requests.GroupAdd, caller: Caller) -> Fields:
         return await self._regroup(Registry.add_to_group, request, caller)
@@ -179,8 +181,8 @@ class Handler:
         return await self._regroup(Registry.remove_from_group, request, caller)
 
     async def _group_delete(self, request: requests.GroupDelete, caller: Caller) -> Fields:
-        await self._voices.ask(lambda registry: registry.delete_group(request.group, caller.name))
-        await self._engine.follow_groups()
+        await self._board.voices.ask(lambda registry: registry.delete_group(request.group, caller.name))
+        await self._board.follow_store()
         return {}
 
     async def _regroup(
@@ -190,45 +192,46 @@ class Handler:
         caller: Caller,
     ) -> Fields:
         speakers = [request.speakers] if isinstance(request.speakers, str) else request.speakers
-        size = await self._voices.ask(lambda registry: change(registry, request.group, speakers, caller.name))
-        await self._engine.follow_groups()
+        size = await self._board.voices.ask(lambda registry: change(registry, request.group, speakers, caller.name))
+        await self._board.follow_store()
         return {"group": request.group, "size": size}
 
-    async def _sought(
-        self, request: requests.Open | requests.Rtp | requests.Identify
-    ) -> tuple[Sought | None, SamevoiceError | None]:
-        if not request.group:
-            return None, None
-        sought = self._engine.sought(request.group, request.false_match_rate)
-        await self._voices.refresh_peers()
-        return sought, await self._voices.load_group(sought.group)
-
     async def _opening_group(self, request: requests.Open | requests.Rtp) -> Sought | None:
-        sought, error = await self._sought(request)
-        if error:
-            raise error
+        if not request.group:
+            return None
+        sought = self._board.sought(request.group, request.false_match_rate)
+        await self._board.load_group(sought.group, request.stream)
         return sought
 
-    def _state_if_open(self, name: str) -> Fields:
-        stream = self._engine.streams.get(name)
-        return stream.state() if stream else {"stream": name}
+    async def _opening_claim(self, request: requests.Open | requests.Rtp) -> Claim | None:
+        if not request.claim:
+            return None
+        claim = self._board.claim(request.claim, request.false_accept_rate)
+        await self._check(claim)
+        return claim
 
-    async def _claimed(self, speaker: str, false_accept_rate: float | None) -> Claimed:
-        return await self._voices.claimed(speaker, false_accept_rate or self._engine.settings.false_accept_rate)
+    async def _check(self, claim: Claim) -> None:
+        await self._board.voices.ask(lambda registry: registry.find(claim.speaker))
 
-    async def _opening_claim(self, request: requests.Open | requests.Rtp) -> Claimed | None:
-        claimed = await self._claimed(request.claim, request.false_accept_rate) if request.claim else None
-        if claimed and not claimed.enrolled:
-            raise SamevoiceError(claimed.reason, claimed.message)
-        return claimed
+    async def _state_if_open(self, name: str) -> Fields:
+        if stream := self._board.streams.get(name):
+            await stream.started.wait()
+            return stream.state()
+        return {"stream": name}
 
-    def _running(self, name: str) -> Stream:
-        stream = self._engine.streams.get(name)
+    def _running(self, name: str) -> Inlet:
+        stream = self._board.streams.get(name)
         if stream is None or stream.cause:
             raise self._missing(name)
         return stream
 
     def _missing(self, name: str) -> SamevoiceError:
-        if name in self._engine.streams or self._engine.results.get(name):
-            return SamevoiceError("stream_ended", f"the stream {name!r} has ended; ask for its result")
+        if name in self._board.streams or self._board.results.get(name):
+            return stream_ended(name)
         return SamevoiceError("unknown_stream", f"there is no stream {name!r}")
+
+
+def _audio_to_enrol(data: bytes, encoding: Encoding, rate: int) -> Audio:
+    if evidently_not(encoding, data, rate):
+        raise SamevoiceError("wrong_encoding", f"the audio is evidently not {encoding}")
+    return Audio(decode(data, encoding), rate)

@@ -17,7 +17,7 @@ from samevoice.daemon.addresses import parse_address
 from samevoice.daemon.credentials import offered_secret
 from samevoice.daemon.events import Fields
 from samevoice.daemon.handler import Caller, Handler
-from samevoice.daemon.live_enrolment import refusal
+from samevoice.daemon.refusals import refusal
 from samevoice.daemon.requests import PROTOCOL_VERSION, AnyRequest
 from samevoice.daemon.settings import HttpSettings
 from samevoice.daemon.tls import Certificate

@@ -1,19 +1,12 @@
 """A stream's running search of one group."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from samevoice.daemon.intent import Sought
 from samevoice.dsp.arrays import Floats
 from samevoice.scoring.group import NOBODY, Group
 from samevoice.scoring.hearing import Hearing
 from samevoice.scoring.identification import Match, Replays, Search
-
-
-@dataclass(frozen=True)
-class Sought:
-    group: str
-    false_match_rate: float
-    watchlist: bool = False
 
 
 class Lookout:

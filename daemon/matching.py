@@ -1,12 +1,13 @@
 """Groups in the engine: which streams are searched against which, and the `match` events that follow."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
-from samevoice.daemon.events import Publisher
-from samevoice.daemon.lookout import Lookout, Sought
+from samevoice.daemon.intent import Sought
+from samevoice.daemon.lookout import Lookout
+from samevoice.daemon.messages import Update
 from samevoice.daemon.stream import Stream
 from samevoice.daemon.voices import Voices
 from samevoice.scoring.assessment import assess_cases
@@ -30,11 +31,11 @@ def judge_streams(looks: Sequence[tuple[Stream, bool]]) -> list[tuple[Verdict, l
 
 
 class Matching:
-    def __init__(self, voices: Voices, publisher: Publisher) -> None:
-        self._voices, self._publisher = voices, publisher
+    def __init__(self, voices: Voices, report: Callable[[Update], None]) -> None:
+        self._voices, self._report = voices, report
 
     async def preload(self, sought: Sought | None) -> None:
-        """For a group that the settings name. If it is missing, it may yet be made."""
+        """If the group is missing, it may yet be made."""
         if sought and (error := await self._voices.load_group(sought.group)):
             log.warning("%s; nobody can match it for now", error)
 
@@ -62,4 +63,5 @@ class Matching:
         lookout.match = match
         if changed or final:
             stream.seq += 1
-            self._publisher.publish("match", stream.position() | msgspec.structs.asdict(match) | {"final": final})
+            fields = stream.position() | msgspec.structs.asdict(match) | {"final": final}
+            self._report(Update(stream.name, stream.state(), "match", fields))

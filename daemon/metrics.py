@@ -1,7 +1,12 @@
 """Prometheus metrics, counted from the events. No label holds the name of a speaker or a stream."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
+
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.metrics_core import Metric
+from prometheus_client.registry import Collector
 
 from samevoice.daemon.events import Fields
 
@@ -10,10 +15,24 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _LAG_BUCKETS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
 
+class _Processes(Collector):
+    """This process's figures, and beside them each worker's, labelled with its process id."""
+
+    def __init__(self, workers: Callable[[], Iterable[int]]) -> None:
+        self._workers = workers
+
+    def collect(self) -> Iterable[Metric]:
+        families = {family.name: family for family in ProcessCollector(registry=None).collect()}
+        for pid in map(str, self._workers()):
+            for family in ProcessCollector(pid=partial(str, pid), registry=None).collect():
+                families[family.name].samples += [each._replace(labels={"worker": pid}) for each in family.samples]
+        return families.values()
+
+
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, workers: Callable[[], Iterable[int]] = tuple) -> None:
         self._registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
+        registry.register(_Processes(workers))
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"samevoice_{name}", meaning, labels, registry=registry)

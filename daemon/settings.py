@@ -56,7 +56,7 @@ class Settings(SourceSettings, frozen=True):
     events: Location | None = None
     curve: CurveSettings | None = None
     http: HttpSettings | None = None
-    workers: Annotated[int, Meta(ge=1, le=1)] = 1
+    workers: Annotated[int, Meta(ge=1, le=256)] = 1
     score_interval: Annotated[float, Meta(ge=0.05, le=60)] = 0.5
     false_accept_rate: FalseAcceptRate = DEFAULT_FALSE_ACCEPT_RATE
     false_match_rate: FalseAcceptRate = DEFAULT_FALSE_ACCEPT_RATE

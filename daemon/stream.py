@@ -1,20 +1,19 @@
-"""One live stream: the audio that waits, what has been heard, and who the speaker claims to be."""
+"""One live stream in an engine: the audio that waits, what has been heard, and who the speaker claims to be."""
 
 import asyncio
-import logging
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 import soxr
 
 from samevoice.daemon.events import Fields
+from samevoice.daemon.intent import Enrolment
 from samevoice.daemon.kept_speech import LiveSpeech
-from samevoice.daemon.lookout import Lookout, Sought
-from samevoice.daemon.requests import Enroll
+from samevoice.daemon.lookout import Lookout
 from samevoice.daemon.settings import Settings
 from samevoice.daemon.voices import Claimed
 from samevoice.dsp.arrays import Floats
@@ -26,8 +25,6 @@ from samevoice.scoring.hearing import Hearing
 from samevoice.scoring.labels import Channel
 from samevoice.scoring.model import Model
 from samevoice.scoring.trials import Trial, undecided
-
-log = logging.getLogger(__name__)
 
 _PAUSE_STEP = 0.1  # seconds between looks for the end of an utterance
 
@@ -41,24 +38,7 @@ class Format:
     call: bool = False  # a telephone call, whose sender cannot wait for long
 
 
-@dataclass(frozen=True)
-class Enrolment:
-    request: Enroll
-    by: str
-
-
-@dataclass
-class Intent:
-    """What has been asked of a stream, which may be before it opens."""
-
-    claimed: Claimed = field(default_factory=Claimed)
-    sought: Sought | None = None
-    enrolment: Enrolment | None = None
-
-
 class Stream:
-    """Sources call `feed`, `room` and `end`. The engine does the rest. All of it happens on the event loop."""
-
     def __init__(
         self,
         name: str,
@@ -70,7 +50,8 @@ class Stream:
         wake: Callable[[], None],
     ) -> None:
         self.name, self.source = name, source
-        self.intent = Intent()
+        self.claimed = Claimed()
+        self.enrolment: Enrolment | None = None  # that waits for speech
         self.peers = peers  # fixed until it starts afresh, so that others' enrolments do not move its score
         self._model, self._settings = model, settings
         self.lookouts: dict[str, Lookout] = {}  # by their key in the state: "match" or "watchlist"
@@ -81,12 +62,9 @@ class Stream:
         self.cause: str | None = None  # why it ended
         self.finished = False  # whether all its audio has been scored
         self.enrolling: asyncio.Task[Fields] | None = None  # the latest enrolment made from it
-        self.final: asyncio.Future[Fields] = asyncio.get_running_loop().create_future()
-        self.before_end: Callable[[], None] | None = None  # lets a source feed the audio that it still holds
         self.seq = self.utterance = self.changes_published = 0
-        self.dropped_seconds = 0.0  # of audio that was lost on the way, or that there was no room for
-        self.fed_at = time.monotonic()
-        self.due_at = self.fed_at  # when the audio that was heard last had arrived
+        self.dropped_seconds = 0.0  # of audio that was given up unheard
+        self.due_at = time.monotonic()  # when the audio that was heard last had arrived
 
         self._wake = wake
         self._inbox: deque[tuple[float, Floats]] = deque()  # with the time of arrival
@@ -101,7 +79,6 @@ class Stream:
         self._received = self._heard = 0
         self._next_score = self._interval = round(settings.score_interval * form.rate)
         self._step = round(_PAUSE_STEP * form.rate) if form.utterances else self._interval
-        self._backlog_limit = settings.limits.backlog_seconds * form.rate + self._interval
 
     def new_hearing(self) -> Hearing:
         return Hearing(self._model, self.format.rate, self.format.channel)
@@ -123,35 +100,27 @@ class Stream:
                 self._prepare(replace(self.format, encoding=encoding, rate=rate))
             self._label(encoding, rate)
 
-    def feed(self, data: bytes) -> None:
+    def feed(self, data: bytes, arrived: float) -> None:
         samples = self._decoder.push(data)
         if not self._encoding_check.done:
             self._encoding_check.push(data)
             self.fault = "wrong_encoding" if self._encoding_check.wrong else self.fault
         if not (self._rate_check.done or self.fault):
-            self._rate_check.push(samples, time.monotonic())
+            self._rate_check.push(samples, arrived)
             self.fault = "wrong_rate" if self._rate_check.wrong else None
-        self.feed_samples(self._resampler.resample_chunk(samples) if self._resampler else samples)
+        self._queue(self._resampler.resample_chunk(samples) if self._resampler else samples, arrived)
 
-    def feed_samples(self, samples: Floats) -> None:
+    def feed_silence(self, seconds: float, arrived: float) -> None:
+        self._queue(np.zeros(round(seconds * self.format.rate), np.float32), arrived)
+
+    def _queue(self, samples: Floats, arrived: float) -> None:
         if self.cause or not len(samples):
             return
         was_due = self.due
-        self.fed_at = time.monotonic()
-        self._inbox.append((self.fed_at, samples))
+        self._inbox.append((arrived, samples))
         self._received += len(samples)
         if self.due and not was_due:
             self._wake()
-
-    @property
-    def full(self) -> bool:
-        """Whether a source should stop feeding: wait for `room` or, if its sender cannot be held back, drop audio."""
-        return self._received - self._heard > self._backlog_limit and not self.cause
-
-    async def room(self) -> None:
-        while self.full:
-            self._drained.clear()
-            await self._drained.wait()
 
     async def caught_up(self) -> None:
         """Wait until the audio that has come so far has been heard, to within a step."""
@@ -161,13 +130,7 @@ class Stream:
             await self._drained.wait()
 
     def end(self, cause: str) -> None:
-        """No more audio will come. What has come is still scored, and `final` then holds the result."""
-        flush, self.before_end = self.before_end, None
-        try:
-            if flush:
-                flush()
-        except Exception:  # the engine ends many streams in a row, and one source's failure must not stop it
-            log.exception("the last audio of %r was lost", self.name)
+        """No more audio will come. What has come is still scored."""
         if not self.cause:
             self.cause = cause
             self._drained.set()
@@ -215,7 +178,7 @@ class Stream:
         self.utterance, self.changes_published = self.utterance + 1, 0
         self.hearing.forget()
         self._restart_lookouts()
-        if not self.intent.enrolment:
+        if not self.enrolment:
             self.speech = LiveSpeech(self.format.rate)
 
     def start_afresh(self, peers: Group) -> None:
@@ -223,11 +186,11 @@ class Stream:
         self._take(self._received - self._heard)
         self._next_score = self._heard + self._interval
         self.hearing = self.new_hearing()
-        self.intent.enrolment = None
+        self.enrolment = None
         self.next_utterance(peers)
 
     def trial(self, *, final: bool) -> Trial:
-        claimed = self.intent.claimed
+        claimed = self.claimed
         voice = claimed.enrolled.voice if claimed.enrolled and not self.fault else None
         return Trial(self.hearing, voice, claimed.false_accept_rate, final, self.fault or claimed.reason, self.peers)
 
@@ -237,7 +200,7 @@ class Stream:
 
     def state(self) -> Fields:
         matches = {key: msgspec.structs.asdict(lookout.match) for key, lookout in self.lookouts.items()}
-        claim = {"speaker": self.intent.claimed.speaker} | msgspec.structs.asdict(self.verdict)
+        claim = {"speaker": self.claimed.speaker} | msgspec.structs.asdict(self.verdict)
         return self.position() | claim | {"match": None, "watchlist": None} | matches
 
     def position(self) -> Fields:
@@ -248,7 +211,7 @@ class Stream:
             "seq": self.seq,
             "utterance": self.utterance,
             "audio_seconds": self._heard / self.format.rate,
-            "dropped_seconds": round(self.dropped_seconds, 3),
+            "dropped_seconds": self.dropped_seconds,
         }
 
     def _take(self, count: int) -> Floats:

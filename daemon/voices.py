@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from samevoice.daemon.events import Fields
+from samevoice.daemon.intent import Claim
 from samevoice.daemon.registry import Enrolled, Registry
 from samevoice.daemon.requests import Enroll
 from samevoice.daemon.store import Entry
 from samevoice.dsp.errors import SamevoiceError
+from samevoice.scoring.group import NOBODY
 from samevoice.scoring.hearing import Recording
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,7 @@ class Claimed:
 class Voices:
     def __init__(self, registry: Registry) -> None:
         self.registry = registry
-        self.peers = registry.peers()  # as last read, so that a stream can open without waiting
+        self.peers = NOBODY  # as last read, so that a stream can open without waiting
         self._lookups = ThreadPoolExecutor(2, "lookup")
         self._enrolments = ThreadPoolExecutor(1, "enrol")
         self._loading = ThreadPoolExecutor(4, "group")  # apart, so that no claim waits for a large group
@@ -58,19 +60,21 @@ class Voices:
 
     async def enrol(self, request: Enroll, recording: Recording, by: str) -> Entry:
         arguments = request.speaker, [recording], request.mode, by, request.expire_days
-        entry = await asyncio.wrap_future(self._enrolments.submit(self.registry.enrol, *arguments))
-        await self.refresh_peers()
-        return entry
+        return await asyncio.wrap_future(self._enrolments.submit(self.registry.enrol, *arguments))
 
     async def refresh_peers(self) -> None:
         self.peers = await self.ask(Registry.peers)
 
-    async def claimed(self, speaker: str, false_accept_rate: float) -> Claimed:
+    async def claimed(self, claim: Claim) -> Claimed:
+        speaker, false_accept_rate = claim.speaker, claim.false_accept_rate
         try:
             await self.refresh_peers()
             return Claimed(speaker, await self.ask(lambda registry: registry.find(speaker)), false_accept_rate)
         except SamevoiceError as error:
             return Claimed(speaker, None, false_accept_rate, error.code, error.message)
+        except Exception:  # such as running out of memory, which must not end the other streams
+            log.exception("a voice could not be loaded")
+            return Claimed(speaker, None, false_accept_rate, "internal_error", "the voice could not be loaded")
 
     async def refreshed(self, claims: dict[str, Claimed]) -> dict[str, Claimed]:
         """New versions of those claims whose name now stands for another voice, or for none, or at last for one."""
@@ -81,7 +85,7 @@ class Voices:
         for stream, claimed in claims.items():
             known = claimed.enrolled.entry.revision if claimed.enrolled else None
             if claimed.speaker and revisions.get(claimed.speaker) != known and claimed.reason != "needs_enrolment":
-                fresh[stream] = await self.claimed(claimed.speaker, claimed.false_accept_rate)
+                fresh[stream] = await self.claimed(Claim(claimed.speaker, claimed.false_accept_rate))
         return fresh
 
     async def load_group(self, name: str) -> SamevoiceError | None:

@@ -18,8 +18,8 @@ from samevoice.daemon.addresses import parse_address
 from samevoice.daemon.curve import Curve
 from samevoice.daemon.events import Fields
 from samevoice.daemon.handler import Caller, Handler
-from samevoice.daemon.live_enrolment import refusal
 from samevoice.daemon.places import default_endpoint, make_private_folder
+from samevoice.daemon.refusals import refusal
 from samevoice.daemon.requests import AnyRequest
 from samevoice.daemon.settings import Settings
 from samevoice.dsp.errors import SamevoiceError

@@ -8,11 +8,12 @@ import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from samevoice.daemon.engine import Engine, Refused
+from samevoice.daemon.inlet import Inlet
 from samevoice.daemon.sources.gate import SPARE_CONNECTIONS, Gate
 from samevoice.daemon.sources.polling import Line, poll, polled
 from samevoice.daemon.sources.settings import AudioSocketSettings
-from samevoice.daemon.stream import Format, Stream
+from samevoice.daemon.stream import Format
+from samevoice.daemon.switchboard import Refused, Switchboard
 from samevoice.dsp.encodings import Encoding
 from samevoice.dsp.errors import SamevoiceError
 
@@ -46,12 +47,14 @@ class Messages:
 
 
 class _Connection:
-    def __init__(self, engine: Engine, settings: AudioSocketSettings, peer: socket.socket, lines: set[Line]) -> None:
-        self.stream: Stream | None = None
-        self._engine, self._settings, self._socket, self._lines = engine, settings, peer, lines
+    def __init__(
+        self, board: Switchboard, settings: AudioSocketSettings, peer: socket.socket, lines: set[Line]
+    ) -> None:
+        self.stream: Inlet | None = None
+        self._board, self._settings, self._socket, self._lines = board, settings, peer, lines
         self._messages = Messages()
         self._name = ""
-        self._deadline = time.monotonic() + settings.greeting_seconds  # while there is no stream for the engine to end
+        self._deadline = time.monotonic() + settings.greeting_seconds  # while there is no stream to fall idle
         self._parting = False
         self._catching_up: asyncio.Task[None] | None = None
         peer.setblocking(False)
@@ -71,7 +74,7 @@ class _Connection:
                 if self.stream:
                     self.stream.end(error.code)
                 elif not isinstance(error, Refused):
-                    self._engine.refuse(self._name, _SOURCE, error.code, error.message)
+                    self._board.refuse(self._name, _SOURCE, error.code, error.message)
                 self._part()
 
     def close(self) -> None:
@@ -107,7 +110,7 @@ class _Connection:
         if self.stream and data and (len(data) == _READ_BYTES or self.stream.full):
             self._catching_up = asyncio.create_task(self._catch_up(self.stream))
 
-    async def _catch_up(self, stream: Stream) -> None:
+    async def _catch_up(self, stream: Inlet) -> None:
         """A sender that is faster than real time is read as soon as there is room, and TCP holds it back till then."""
         await stream.room()
         self._catching_up = None
@@ -122,7 +125,7 @@ class _Connection:
             if kind != _UUID or len(payload) != 16:
                 raise SamevoiceError("bad_message", "the first message is not a UUID")
             self._name = str(uuid.UUID(bytes=payload))
-            self._deadline = time.monotonic() + self._engine.settings.limits.idle_seconds
+            self._deadline = time.monotonic() + self._board.settings.limits.idle_seconds
         elif kind == _UUID:
             raise SamevoiceError("bad_message", "a second UUID came")
         elif kind in _RATES:
@@ -134,8 +137,8 @@ class _Connection:
     def _label(self, kind: int) -> tuple[Encoding, int]:
         return (self._settings.encoding, self._settings.rate) if kind == _PLAIN_AUDIO else ("s16le", _RATES[kind])
 
-    def _opened(self, encoding: Encoding, rate: int) -> Stream:
-        self.stream = self.stream or self._engine.open(self._name, _SOURCE, Format(rate, encoding, call=True))
+    def _opened(self, encoding: Encoding, rate: int) -> Inlet:
+        self.stream = self.stream or self._board.open(self._name, _SOURCE, Format(rate, encoding, call=True))
         return self.stream
 
     def _part(self) -> None:
@@ -147,7 +150,7 @@ class _Connection:
 
 
 @asynccontextmanager
-async def audiosocket(engine: Engine, settings: AudioSocketSettings) -> AsyncIterator[None]:
+async def audiosocket(board: Switchboard, settings: AudioSocketSettings) -> AsyncIterator[None]:
     gate = Gate(_SOURCE, settings)
     lines: set[Line] = set()
 
@@ -161,13 +164,13 @@ async def audiosocket(engine: Engine, settings: AudioSocketSettings) -> AsyncIte
                 log.error("audiosocket: cannot accept a connection: %s", error)
                 return
             if not gate.admits(host):
-                engine.refuse("", _SOURCE, "forbidden", f"{host} is not an allowed address")
+                board.refuse("", _SOURCE, "forbidden", f"{host} is not an allowed address")
                 peer.close()
-            elif len(lines) >= engine.settings.limits.streams + SPARE_CONNECTIONS:
-                engine.refuse("", _SOURCE, "overloaded", "there are too many connections")
+            elif len(lines) >= board.settings.limits.streams + SPARE_CONNECTIONS:
+                board.refuse("", _SOURCE, "overloaded", "there are too many connections")
                 peer.close()
             else:
-                _Connection(engine, settings, peer, lines)
+                _Connection(board, settings, peer, lines)
 
     with gate.listen() as listener:
         async with polled(lines, accept):

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Protocol
 
-from samevoice.daemon.stream import Stream
+from samevoice.daemon.inlet import Inlet
 
 log = logging.getLogger(__name__)
 
@@ -14,7 +14,7 @@ _POLL_SECONDS = 0.06
 
 
 class Line(Protocol):
-    stream: Stream | None
+    stream: Inlet | None
 
     def poll(self) -> None: ...
 

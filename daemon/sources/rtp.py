@@ -8,17 +8,17 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager
 
 from samevoice.daemon.addresses import parse_address
-from samevoice.daemon.engine import Engine
 from samevoice.daemon.events import Fields
-from samevoice.daemon.lookout import Sought
+from samevoice.daemon.inlet import Inlet
+from samevoice.daemon.intent import Claim, Sought
 from samevoice.daemon.requests import Rtp
 from samevoice.daemon.sources.gate import Gate
 from samevoice.daemon.sources.polling import Line, polled
 from samevoice.daemon.sources.rtp_call import Peer, RtpCall
 from samevoice.daemon.sources.rtp_packets import ASTERISK_TYPES, is_rtcp
 from samevoice.daemon.sources.settings import RtpSettings
-from samevoice.daemon.stream import Format, Stream
-from samevoice.daemon.voices import Claimed
+from samevoice.daemon.stream import Format
+from samevoice.daemon.switchboard import Switchboard
 from samevoice.dsp.errors import SamevoiceError
 
 _SOURCE = "rtp"
@@ -55,9 +55,9 @@ class _Ports:
 class _Line:
     """A call with either `ports` of its own or a `peer` on the shared ones."""
 
-    def __init__(self, exchange: "_Exchange", stream: Stream, ports: _Ports | None, peer: Peer | None) -> None:
-        self.stream: Stream | None = stream
-        self.call = RtpCall(exchange.engine, stream, exchange.codecs)
+    def __init__(self, exchange: "_Exchange", stream: Inlet, ports: _Ports | None, peer: Peer | None) -> None:
+        self.stream: Inlet | None = stream
+        self.call = RtpCall(stream, exchange.codecs)
         self._exchange, self._ports, self._peer = exchange, ports, peer
         self._admitted: str | None = None  # the last host that passed the gate
         exchange.lines.add(self)
@@ -90,8 +90,8 @@ class _Line:
 
 
 class _Exchange:
-    def __init__(self, engine: Engine, settings: RtpSettings) -> None:
-        self.engine, self.gate = engine, Gate(_SOURCE, settings)
+    def __init__(self, board: Switchboard, settings: RtpSettings) -> None:
+        self.board, self.gate = board, Gate(_SOURCE, settings)
         self.codecs = ASTERISK_TYPES | settings.payload_types
         self.lines: set[Line] = set()
         self.registered: dict[Peer, _Line] = {}
@@ -106,12 +106,12 @@ class _Exchange:
         except OSError as error:
             raise self.gate.failure(error) from error
 
-    def open(self, request: Rtp, claimed: Claimed | None, sought: Sought | None) -> Fields:
+    def open(self, request: Rtp, claim: Claim | None, sought: Sought | None) -> Fields:
         peer = self._peer(request.stream, request.source) if request.source else None
         ports = None if peer else self._free_ports(request.stream)
         try:
             # The first packet's payload type replaces this format.
-            stream = self.engine.open(request.stream, _SOURCE, Format(8000, "ulaw", call=True), claimed, sought)
+            stream = self.board.open(request.stream, _SOURCE, Format(8000, "ulaw", call=True), claim, sought)
         except SamevoiceError:
             if ports:
                 ports.close()
@@ -134,9 +134,9 @@ class _Exchange:
         except (SamevoiceError, ValueError) as error:
             raise SamevoiceError("bad_request", f"{source!r} is not an IP address with a port") from error
         if not self.gate.admits(host):
-            raise self.engine.refuse(name, _SOURCE, "forbidden", f"{host} is not an allowed address")
+            raise self.board.refuse(name, _SOURCE, "forbidden", f"{host} is not an allowed address")
         if peer in self.registered:
-            raise self.engine.refuse(name, _SOURCE, "stream_exists", f"another stream has the source {source}")
+            raise self.board.refuse(name, _SOURCE, "stream_exists", f"another stream has the source {source}")
         return peer
 
     def _free_ports(self, name: str) -> _Ports:
@@ -145,19 +145,19 @@ class _Exchange:
                 return _Ports(self.gate, port)
             except OSError as error:
                 cause = error
-        raise self.engine.refuse(name, _SOURCE, "overloaded", f"no RTP port is free: {cause}")
+        raise self.board.refuse(name, _SOURCE, "overloaded", f"no RTP port is free: {cause}")
 
 
 @asynccontextmanager
-async def rtp(engine: Engine, settings: RtpSettings) -> AsyncIterator[None]:
-    exchange, loop = _Exchange(engine, settings), asyncio.get_running_loop()
+async def rtp(board: Switchboard, settings: RtpSettings) -> AsyncIterator[None]:
+    exchange, loop = _Exchange(board, settings), asyncio.get_running_loop()
     # Many calls would overflow the shared port's buffer between two polls.
     loop.add_reader(exchange.shared.sockets[0], exchange.read_shared)
-    engine.open_rtp = exchange.open
+    board.open_rtp = exchange.open
     try:
         async with polled(exchange.lines, exchange.read_shared):
             yield
     finally:
-        engine.open_rtp = None
+        board.open_rtp = None
         loop.remove_reader(exchange.shared.sockets[0])
         exchange.shared.close()

@@ -3,13 +3,10 @@
 import time
 from collections.abc import Mapping
 
-import numpy as np
-
-from samevoice.daemon.engine import Engine
+from samevoice.daemon.inlet import Inlet
 from samevoice.daemon.sources.reordering import Reorderer
 from samevoice.daemon.sources.rtp_packets import Packet, ahead, is_rtcp, parse, says_goodbye
 from samevoice.daemon.sources.settings import Codec
-from samevoice.daemon.stream import Stream
 from samevoice.dsp.encodings import SAMPLE_BYTES
 
 Peer = tuple[str, int]
@@ -43,8 +40,8 @@ class _Sender:
 
 
 class RtpCall:
-    def __init__(self, engine: Engine, stream: Stream, codecs: Mapping[int, Codec | None]) -> None:
-        self._engine, self._stream, self._codecs = engine, stream, codecs
+    def __init__(self, stream: Inlet, codecs: Mapping[int, Codec | None]) -> None:
+        self._stream, self._codecs = stream, codecs
         self._sender: _Sender | None = None
         self._newcomer: _Sender | None = None
         self._on_probation: list[Packet] = []
@@ -61,7 +58,7 @@ class RtpCall:
                 self._leaving, self._heard_at = True, time.monotonic()
         elif packet := parse(datagram):
             if sender and sender.sent(peer, packet):
-                self._stream.fed_at = self._heard_at = time.monotonic()  # comfort noise too shows that a call is alive
+                self._stream.active_at = self._heard_at = time.monotonic()  # comfort noise too shows a call is alive
                 self._newcomer = None if packet.is_sound else self._newcomer
                 self._play(sender, sender.push(packet))
             elif packet.is_sound:
@@ -84,9 +81,8 @@ class RtpCall:
             return
         if self._sender:  # it may be another person
             self._feed()
-            if self._stream.fault == _UNSUPPORTED:
-                self._stream.fault = None
-            self._engine.reset(self._stream)
+            self._stream.doubt(_UNSUPPORTED, holds=False)
+            self._stream.reset()
         self._sender, self._newcomer = self._newcomer, None
         self._leaving, self._missing, self._heard_at = False, 0, time.monotonic()
         for waiting in self._on_probation:
@@ -125,14 +121,13 @@ class RtpCall:
         self._unknown += 1
         self._stream.dropped_seconds += _USUAL_PACKET_SECONDS
         if self._unknown >= _UNKNOWN_PACKETS:
-            self._stream.fault = _UNSUPPORTED
+            self._stream.doubt(_UNSUPPORTED)
             self._feed_silence(_USUAL_PACKET_SECONDS)  # scores follow the audio, and they carry the reason
 
     def _feed_silence(self, seconds: float) -> None:
         self._feed()
         if not self._stream.full:
-            count = round(min(seconds, _MAX_GAP_SECONDS) * self._stream.format.rate)
-            self._stream.feed_samples(np.zeros(count, np.float32))
+            self._stream.feed_silence(min(seconds, _MAX_GAP_SECONDS))
 
     def _feed(self) -> None:
         if self._payloads:

@@ -9,12 +9,12 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from aiohttp.http import HttpProcessingError
 
 from samevoice.daemon.credentials import same_secret
-from samevoice.daemon.engine import Engine, Refused
 from samevoice.daemon.sources.gate import SPARE_CONNECTIONS
 from samevoice.daemon.sources.settings import WebSocketSettings
 from samevoice.daemon.sources.websocket_access import Access
 from samevoice.daemon.sources.websocket_call import WebSocketCall
 from samevoice.daemon.sources.websocket_dialects import DIALECTS, Media, Said, Start
+from samevoice.daemon.switchboard import Refused, Switchboard
 from samevoice.dsp.errors import SamevoiceError
 
 log = logging.getLogger(__name__)
@@ -27,10 +27,10 @@ _PARTING_SECONDS = 2
 
 
 class _Server:
-    def __init__(self, engine: Engine, settings: WebSocketSettings) -> None:
+    def __init__(self, board: Switchboard, settings: WebSocketSettings) -> None:
         self.access = Access(settings)
         self.http = web.Server(self._answer, logger=log, access_log=None)
-        self._engine, self._settings = engine, settings
+        self._board, self._settings = board, settings
         self._strangers: dict[web.RequestHandler, asyncio.TimerHandle] = {}  # connections that are not yet calls
 
     def connection(self) -> web.RequestHandler:
@@ -50,7 +50,7 @@ class _Server:
         if platform not in DIALECTS:
             return web.Response(status=404, text=f"the paths are /{', /'.join(DIALECTS)}\n")
         if objection := self.access.objection(request, platform):
-            log.warning("%s: %s", platform, self._engine.refuse("", platform, "forbidden", objection))
+            log.warning("%s: %s", platform, self._board.refuse("", platform, "forbidden", objection))
             return web.Response(status=403, text=f"{objection}\n")
         socket = web.WebSocketResponse(
             protocols=_SUBPROTOCOLS, max_msg_size=_MESSAGE_BYTES, compress=False, timeout=_PARTING_SECONDS
@@ -73,7 +73,7 @@ class _Server:
                     await call.play(said)
                 elif isinstance(said, Start) and not call:
                     self._check_secret(platform, said)
-                    call = await WebSocketCall.open(self._engine, platform, said)
+                    call = WebSocketCall.open(self._board, platform, said)
                     if timer := self._strangers.pop(request.protocol, None):
                         timer.cancel()
                     watcher = asyncio.create_task(_close_after(call, socket))
@@ -85,7 +85,7 @@ class _Server:
             if call:
                 call.end(error.code)
             elif not isinstance(error, Refused):
-                self._engine.refuse("", platform, error.code, error.message)
+                self._board.refuse("", platform, error.code, error.message)
             raise
         finally:
             if call:
@@ -120,8 +120,8 @@ async def _close_after(call: WebSocketCall, socket: web.WebSocketResponse) -> No
 
 
 @asynccontextmanager
-async def websocket(engine: Engine, settings: WebSocketSettings) -> AsyncIterator[None]:
-    server = _Server(engine, settings)
+async def websocket(board: Switchboard, settings: WebSocketSettings) -> AsyncIterator[None]:
+    server = _Server(board, settings)
     tls = server.access.tls
     listener = await asyncio.get_running_loop().create_server(
         server.connection,

@@ -3,10 +3,11 @@
 import uuid
 from contextlib import suppress
 
-from samevoice.daemon.engine import Engine
+from samevoice.daemon.inlet import Inlet
 from samevoice.daemon.sources.reordering import Reorderer
 from samevoice.daemon.sources.websocket_dialects import Media, Start, Track
-from samevoice.daemon.stream import Format, Stream
+from samevoice.daemon.stream import Format
+from samevoice.daemon.switchboard import Switchboard
 from samevoice.dsp.encodings import SAMPLE_BYTES
 from samevoice.dsp.errors import SamevoiceError
 
@@ -15,7 +16,7 @@ _MAX_COUNTED_LOSS = 3000  # chunks
 
 
 class _Feeder:
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Inlet) -> None:
         self.stream = stream
         self._order: Reorderer[bytes] = Reorderer()
         self._waiting = bytearray()
@@ -42,26 +43,24 @@ class _Feeder:
 
 
 class WebSocketCall:
-    def __init__(self, engine: Engine, stream: Stream, track: Track) -> None:
+    def __init__(self, board: Switchboard, stream: Inlet, track: Track) -> None:
         self.stream = stream
-        self._engine = engine
+        self._board = board
         self._feeders: dict[Track, _Feeder | None] = {track: _Feeder(stream)}
 
     @classmethod
-    async def open(cls, engine: Engine, platform: str, start: Start) -> "WebSocketCall":
-        parameters, claimed = start.parameters, None
-        if parameters.claim:
-            rate = parameters.false_accept_rate or engine.settings.false_accept_rate
-            claimed = await engine.voices.claimed(parameters.claim, rate)
+    def open(cls, board: Switchboard, platform: str, start: Start) -> "WebSocketCall":
+        parameters = start.parameters
+        claim = board.claim(parameters.claim, parameters.false_accept_rate) if parameters.claim else None
         name = parameters.stream or start.name or str(uuid.uuid4())
-        stream = engine.open(name, platform, Format(start.rate, start.encoding, call=True), claimed)
-        return cls(engine, stream, start.track)
+        stream = board.open(name, platform, Format(start.rate, start.encoding, call=True), claim)
+        return cls(board, stream, start.track)
 
     async def play(self, media: Media) -> None:
         if media.track not in self._feeders:
             self._feeders[media.track] = None
             with suppress(SamevoiceError):  # the caller's track goes on without it
-                other = self._engine.open(f"{self.stream.name}:{media.track}", self.stream.source, self.stream.format)
+                other = self._board.open(f"{self.stream.name}:{media.track}", self.stream.source, self.stream.format)
                 self._feeders[media.track] = _Feeder(other)
         if (feeder := self._feeders[media.track]) and not feeder.stream.cause:
             feeder.push(media)

@@ -1,22 +1,19 @@
 """`serve`."""
 
 import asyncio
-import logging
-import os
 from argparse import Namespace
 from functools import partial
 
 from samevoice.cli.options import common
 from samevoice.daemon import server
+from samevoice.daemon.process import start_logging
 from samevoice.daemon.settings import Settings
 from samevoice.models import open_model
 from samevoice.settings_file import read_settings
 
 
 def serve(args: Namespace) -> None:
-    stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "  # the journal has its own
-    logging.basicConfig(format=stamp + "%(levelname)s %(message)s")
-    logging.getLogger("samevoice").setLevel(logging.INFO)
+    start_logging()
     microphone = {key: value for key in ("device", "claim", "group") if (value := getattr(args, key))}
     read = partial(
         read_settings,
@@ -26,5 +23,4 @@ def serve(args: Namespace) -> None:
         watchlist=args.watchlist,
         microphone=microphone if args.mic or microphone else None,
     )
-    settings = read()
-    asyncio.run(server.serve(settings, open_model(settings.model), read))
+    asyncio.run(server.serve(read(), read, open_model))

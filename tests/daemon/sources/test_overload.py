@@ -4,13 +4,11 @@ import time
 from support.daemons import refused
 
 from samevoice.daemon import engine as engine_module
-from samevoice.daemon.engine import Engine
 from samevoice.daemon.events import Publisher
 from samevoice.daemon.matching import judge_streams
-from samevoice.daemon.registry import Registry
 from samevoice.daemon.settings import Limits, Settings
 from samevoice.daemon.stream import Format
-from samevoice.daemon.voices import Voices
+from samevoice.daemon.switchboard import Switchboard
 
 
 def test_a_burst_beyond_the_processor_costs_the_newest_calls_and_no_audio_of_the_rest(model, home, monkeypatch):
@@ -20,10 +18,9 @@ def test_a_burst_beyond_the_processor_costs_the_newest_calls_and_no_audio_of_the
 
     async def run():
         settings = Settings(store=str(home / "voices.db"), score_interval=0.25, limits=Limits(backlog_seconds=3))
-        voices, form = Voices(Registry(model, settings)), Format(8000, "ulaw", call=True)
-        engine = Engine(voices, settings, Publisher(lambda topic, body: None))
-        scoring = asyncio.create_task(engine.run())
-        calls = [engine.open(str(n), "test", form) for n in range(40)]
+        board, form = Switchboard(settings, Publisher(lambda topic, body: None)), Format(8000, "ulaw", call=True)
+        await board.employ(model)
+        calls = [board.open(str(n), "test", form) for n in range(40)]
         start, sent, shut = time.monotonic(), 0, False
         while not calls[-1].cause:
             assert time.monotonic() < start + 60
@@ -32,14 +29,12 @@ def test_a_burst_beyond_the_processor_costs_the_newest_calls_and_no_audio_of_the
             sent += count
             for call in calls:
                 call.feed(b"\xff" * count)
-            engine.sweep()
-            if engine.overloaded:
+            if board.overloaded:
                 with refused("overloaded"):
-                    engine.open("late", "test", form)
+                    board.open("late", "test", form)
                 shut = True
-        await engine.stop()
-        scoring.cancel()
-        voices.close()
+        await board.stop()
+        await board.close()
         return [call.final.result() for call in calls], sent / 8000, shut
 
     monkeypatch.setattr(engine_module, "judge_streams", slow_judge)
