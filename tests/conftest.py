@@ -12,7 +12,11 @@ from samevoice.models import open_model
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for child processes: tests run side by side, and idle BLAS threads spin
 threadpoolctl.threadpool_limits(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
-settings.load_profile("seeded")
+settings.register_profile("fuzz", derandomize=False, deadline=None, max_examples=400, print_blob=True)
+
+
+def pytest_configure(config):
+    settings.load_profile(config.getoption("--hypothesis-profile") or "seeded")
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +28,12 @@ def home(monkeypatch):
         for name in ("SAMEVOICE_STORE", "SAMEVOICE_CONTROL", "SAMEVOICE_EVENTS"):
             monkeypatch.delenv(name, raising=False)
         yield Path(folder)
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    """A folder for property tests, whose examples cannot each have a `tmp_path`."""
+    return tmp_path_factory.mktemp("scratch")
 
 
 @pytest.fixture(scope="session")
