@@ -1,5 +1,6 @@
 """A labelled piece of audio, and how a row of a list describes one."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -30,7 +31,11 @@ class Clip:
 def resolved(name: str, folder: Path) -> Path:
     """Relative paths start at `folder`, and may be written with Windows' separator."""
     path = folder.absolute() / name
-    return path if "\\" not in name or path.exists() else folder.absolute() / name.replace("\\", "/")
+    return path if "\\" not in name or is_there(path) else folder.absolute() / name.replace("\\", "/")
+
+
+def is_there(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 - pathlib raises for a name that is too long or a folder that is closed
 
 
 def times(row: Row) -> tuple[float, float | None]:

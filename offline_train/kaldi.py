@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import cast
 
 from samevoice.dsp.files import Excerpt
-from samevoice.offline_train.clips import GENDERS, Clip, resolved, times
+from samevoice.offline_train.clips import GENDERS, Clip, is_there, resolved, times
 from samevoice.offline_train.tables import Row, read_columns
 from samevoice.scoring.labels import Gender
 
@@ -45,4 +45,4 @@ def _path(row: Row) -> Path:
         raise row.error("this is a command, and samevoice never runs those; convert the audio and list plain paths")
     # Kaldi's relative paths start where its recipe is run, which is usually where the user is.
     beside = resolved(row["path"], row.file.parent)
-    return beside if beside.exists() else resolved(row["path"], Path())
+    return beside if is_there(beside) else resolved(row["path"], Path())

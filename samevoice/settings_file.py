@@ -1,47 +1,39 @@
 """YAML settings files, for the daemon and the trainer alike."""
 
 import difflib
+import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-import msgspec.inspect
 import yaml
+from msgspec import inspect
 
 from samevoice.dsp.errors import SamevoiceError
 
 Schema = TypeVar("Schema", bound=msgspec.Struct)
 
-_MAX_BYTES = 1 << 20
+_MAX_BYTES = 1 << 18
+_MAX_VALUES = 20_000  # an alias counts as all that it stands for
+_MAX_DEPTH = 20
+_MAX_CHARACTERS = 10_000  # in one value
+_TEXT_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "timestamp", "value")}
 
 
 def read_settings(schema: type[Schema], *files: Path | None, **overrides: Any) -> Schema:
     """Later files override earlier ones key by key, and `overrides` that are not None override them all."""
     values: dict[str, Any] = {}
     named = [path for path in files if path]
+    for path in named:
+        values = _merged(values, _load(path, inspect.type_info(schema)))
+    values = _merged(values, {key: value for key, value in overrides.items() if value is not None})
     try:
-        for path in named:
-            values = _merged(values, _checked(_load(path), msgspec.inspect.type_info(schema), path, ""))
-        values = _merged(values, {key: value for key, value in overrides.items() if value is not None})
         return msgspec.convert(values, schema, strict=False, dec_hook=lambda kind, value: kind(value))
-    except (msgspec.ValidationError, yaml.YAMLError, RecursionError) as error:
+    except msgspec.ValidationError as error:
         where = f"{named[-1]}: " if named else ""
         raise SamevoiceError("bad_settings", where + str(error).replace("$.", "")) from error
-
-
-def _load(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        text = file.read(_MAX_BYTES + 1)
-    if len(text) > _MAX_BYTES:
-        raise SamevoiceError("bad_settings", f"{path} is too large to be a settings file")
-    try:
-        return msgspec.convert(yaml.safe_load(text) or {}, dict[str, Any])
-    except yaml.MarkedYAMLError as error:
-        # PyYAML's own message quotes the file, which may hold a secret just there.
-        where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        problem = re.sub(r""" (['"])[^<].{2,}\1""", "", error.problem or "not YAML")
-        raise SamevoiceError("bad_settings", f"{path}{where}: {problem}") from None
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -52,28 +44,102 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _checked(value: Any, kind: msgspec.inspect.Type, file: Path, prefix: str) -> Any:
-    """Refuse unknown keys with a suggestion, and start relative paths at the file's folder."""
-    for option in kind.types if isinstance(kind, msgspec.inspect.UnionType) else [kind]:
-        if isinstance(option, msgspec.inspect.Metadata) and "location" in (option.extra or {}):
-            return _anchored(value, file.parent) if isinstance(value, str) else value
-        if isinstance(option, msgspec.inspect.CustomType) and option.cls is Path and isinstance(value, str):
-            return file.parent / Path(value).expanduser()
-        if isinstance(option, msgspec.inspect.ListType | msgspec.inspect.VarTupleType) and isinstance(value, list):
-            return [_checked(item, option.item_type, file, prefix) for item in value]
-        if isinstance(option, msgspec.inspect.StructType) and isinstance(value, dict):
-            fields = {field.name: field.type for field in option.fields}
-            for key in value.keys() - fields.keys():
-                close = difflib.get_close_matches(str(key).lower(), fields, 1)
-                hint = f"did you mean {prefix}{close[0]}?" if close else f"the settings there are {', '.join(fields)}"
-                name = re.sub(r"([:= ]).+", r"\1...", str(key))  # `token:SECRET`, without a space, reads as one key
-                raise SamevoiceError("bad_settings", f"{file}: there is no setting {prefix}{name}; {hint}")
-            return {key: _checked(item, fields[key], file, f"{prefix}{key}.") for key, item in value.items()}
-    return value
+def _load(path: Path, kind: inspect.Type) -> dict[str, Any]:
+    from samevoice.offline_train.text_files import read_text  # most commands are given no file, and start sooner
+
+    text = read_text(path, _MAX_BYTES, "bad_settings")
+    try:
+        if (root := yaml.compose(text, yaml.SafeLoader)) is None:
+            return {}
+        _check_shape(root)
+        values = _value(root, kind, path.parent, "") or {}
+        if not isinstance(values, dict):
+            raise _fault(root, "settings are lines of the form key: value")
+        return values
+    except yaml.MarkedYAMLError as error:
+        # PyYAML's own message quotes the file, which may hold a secret just there.
+        where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = re.sub(r""" (['"])[^<].{2,}\1""", "", (error.problem or "not YAML")[:500])
+        raise SamevoiceError("bad_settings", f"{path}{where}: {problem}") from None
+    except (yaml.YAMLError, ValueError, OverflowError):  # the last two are from an escape such as "\Uffffffff"
+        raise SamevoiceError("bad_settings", f"{path} has a character that YAML does not allow") from None
+    except RecursionError:
+        raise SamevoiceError("bad_settings", f"{path}: it is nested more than {_MAX_DEPTH} deep") from None
+
+
+def _fault(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+
+
+def _check_shape(root: yaml.Node) -> None:
+    """Before anything is built, since a few lines of aliases can stand for billions of values."""
+    for count, node in enumerate(_expanded(root, 0), 1):
+        if count > _MAX_VALUES:
+            raise _fault(root, f"it has more than {_MAX_VALUES:,} values, counting those that aliases repeat")
+        if isinstance(node, yaml.ScalarNode) and len(node.value) > _MAX_CHARACTERS:
+            raise _fault(node, f"a value has more than {_MAX_CHARACTERS:,} characters")
+        if isinstance(node, yaml.MappingNode):
+            seen = set()
+            for key, _ in node.value:
+                if not isinstance(key, yaml.ScalarNode):
+                    raise _fault(key, "a key must be a plain word")
+                if key.value in seen:
+                    raise _fault(key, "this key comes twice")
+                seen.add(key.value)
+
+
+def _expanded(node: yaml.Node, depth: int) -> Iterator[yaml.Node]:
+    if depth > _MAX_DEPTH:
+        raise _fault(node, f"it is nested more than {_MAX_DEPTH} deep")
+    yield node
+    if not isinstance(node, yaml.ScalarNode):
+        for item in node.value:
+            for child in item if isinstance(item, tuple) else [item]:
+                yield from _expanded(child, depth + 1)
+
+
+def _value(node: yaml.Node, kind: inspect.Type, folder: Path, prefix: str) -> Any:
+    """The schema says what is text, so that the name 007 is not 7, and what is a path that starts at `folder`."""
+    for option in kind.types if isinstance(kind, inspect.UnionType) else [kind]:
+        if node.tag in _TEXT_TAGS and isinstance(node, yaml.ScalarNode):
+            if isinstance(option, inspect.Metadata) and "location" in (option.extra or {}):
+                return _anchored(node.value, folder)
+            if isinstance(option, inspect.CustomType) and option.cls is Path:
+                return folder / _home_expanded(node.value)
+            if isinstance(option, inspect.StrType):
+                return node.value
+        if isinstance(node, yaml.SequenceNode) and isinstance(option, inspect.ListType | inspect.VarTupleType):
+            return [_value(item, option.item_type, folder, prefix) for item in node.value]
+        if isinstance(node, yaml.MappingNode) and isinstance(option, inspect.StructType | inspect.DictType):
+            yaml.constructor.SafeConstructor().flatten_mapping(node)  # resolves <<
+            return {
+                key.value: _value(item, _field(option, key, prefix), folder, f"{prefix}{key.value}.")
+                for key, item in node.value
+            }
+    try:
+        return yaml.constructor.SafeConstructor().construct_document(node)
+    except (ValueError, LookupError, AttributeError, TypeError, OverflowError):  # PyYAML's, as for the date 2026-13-01
+        raise _fault(node, "this value cannot be read") from None
+
+
+def _field(section: inspect.StructType | inspect.DictType, key: yaml.Node, prefix: str) -> inspect.Type:
+    if isinstance(section, inspect.DictType):
+        return section.value_type
+    fields = {field.name: field.type for field in section.fields}
+    if key.value in fields:
+        return fields[key.value]
+    name = re.sub(r"([:= ]).+", r"\1...", key.value[:100])  # `token:SECRET`, without a space, reads as one key
+    close = difflib.get_close_matches(name.lower(), fields, 1)
+    hint = f"did you mean {prefix}{close[0]}?" if close else f"the settings there are {', '.join(fields)}"
+    raise _fault(key, f"there is no setting {prefix}{name}; {hint}")
 
 
 def _anchored(location: str, folder: Path) -> str:
     """Start a relative path at `folder`, be it bare or within an ipc or SQLite URL."""
     if found := re.fullmatch(r"(ipc://(?!@)|sqlite[+\w]*:///|(?!.*://))(.+)", location):
-        return f"{found[1]}{folder.absolute() / Path(found[2]).expanduser()}"
+        return f"{found[1]}{folder.absolute() / _home_expanded(found[2])}"
     return location
+
+
+def _home_expanded(path: str) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 - pathlib raises for a name such as ~old, where a shell leaves it
