@@ -1,12 +1,13 @@
 """A store as one file, to back it up or move it: a header, then one msgpack record for each name."""
 
+import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgpack
 import msgspec
 
-from samevoice.daemon.places import private_opener
 from samevoice.daemon.store import Record
 from samevoice.dsp.errors import SamevoiceError
 
@@ -17,13 +18,26 @@ _MAX_LIST = 1 << 20  # the longest is that of a voice's groups
 
 
 def write_archive(path: Path, records: Iterable[Record]) -> int:
+    """The file gets its name only once it is whole and on the disk. Only its owner can read it."""
+    if os.path.lexists(path):
+        raise SamevoiceError("file", f"{path} exists already, and an export overwrites nothing")
     count = 0
-    with open(path, "xb", opener=private_opener) as file:
-        file.write(msgpack.packb(_HEADER))
-        for record in records:
-            file.write(msgspec.msgpack.encode(record))
-            count += 1
-        file.write(msgpack.packb(_END))
+    try:
+        descriptor, unfinished = tempfile.mkstemp(".unfinished", f"{path.name}.", path.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(msgpack.packb(_HEADER))
+                for record in records:
+                    file.write(msgspec.msgpack.encode(record))
+                    count += 1
+                file.write(msgpack.packb(_END))
+                file.flush()
+                os.fsync(descriptor)
+            Path(unfinished).rename(path)
+        finally:
+            Path(unfinished).unlink(missing_ok=True)
+    except OSError as error:
+        raise SamevoiceError("file", f"cannot write {path}: {error.strerror}") from error
     return count
 
 

@@ -9,6 +9,7 @@ import soxr
 
 from samevoice.daemon.store import KeptRecording
 from samevoice.dsp.arrays import Floats
+from samevoice.dsp.errors import SamevoiceError
 from samevoice.dsp.files import Audio
 from samevoice.dsp.listener import analysis_rate
 from samevoice.scoring.hearing import Recording
@@ -27,7 +28,12 @@ def compressed(recording: Recording) -> KeptRecording:
 
 
 def restored(kept: KeptRecording) -> Recording:
-    return Recording(Audio(*soundfile.read(io.BytesIO(kept.flac), dtype="float32")), kept.channel, kept.gender)
+    try:
+        return Recording(Audio(*soundfile.read(io.BytesIO(kept.flac), dtype="float32")), kept.channel, kept.gender)
+    except soundfile.SoundFileError as error:
+        raise SamevoiceError(
+            "needs_enrolment", "the voice's kept speech is damaged; enrol again with replace"
+        ) from error
 
 
 class LiveSpeech:

@@ -1,5 +1,6 @@
 """The enrolled voices, under one model: the rules for enrolling, finding and forgetting them."""
 
+import logging
 import time
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -14,21 +15,25 @@ from samevoice.daemon.requests import MAX_MEMBERS, Mode, Name
 from samevoice.daemon.roster import Roster
 from samevoice.daemon.settings import Settings
 from samevoice.daemon.store import Entry, Record, Store
+from samevoice.daemon.voiceprints import Voiceprints
 from samevoice.dsp.errors import SamevoiceError
 from samevoice.scoring.admission import admitted
+from samevoice.scoring.calibration import FEW_PEERS
 from samevoice.scoring.group import PEERS, Group
 from samevoice.scoring.hearing import Recording
 from samevoice.scoring.identification import prepare
 from samevoice.scoring.model import Model
-from samevoice.scoring.voice import Voice, enrol, enrol_all
+from samevoice.scoring.voice import Voice, enrol_all
+
+log = logging.getLogger(__name__)
 
 MAX_RECORDINGS = 100
 _CACHED_VOICES = 64
+_ERASING_SECONDS, _ERASED_AT_ONCE = 0.2, 10
 _ABSENCES = {
     "not_enrolled": "is not enrolled",
     "opted_out": "has opted out of voice verification",
     "expired": "has expired and must enrol again",
-    "needs_enrolment": "was enrolled with another model and no speech was kept; enrol again with replace",
 }
 
 
@@ -64,12 +69,16 @@ def _unknown_group(group: str) -> SamevoiceError:
 class Registry:
     """Safe to call from several threads. `by` names whoever asked, for the audit log."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
-        self.model, self._settings = model, settings
+    def __init__(self, model: Model, settings: Settings, *, prepare_tables: bool = True) -> None:
+        """With `prepare_tables`, whoever reads the peers or a group also derives all their tables, so that the thread
+        which scores never waits for one. Without it, a table is derived only if a score needs it.
+        """
+        self.model, self._settings, self._prepare_tables = model, settings, prepare_tables
         self.store = Store(settings.store)
         self.audit = AuditLog(settings.audit, self.store.path)
-        self._voice = lru_cache(_CACHED_VOICES)(self._load)
-        self._peers = Roster(partial(self.store.lowest_draws, PEERS), self._usable)
+        self._voiceprints = Voiceprints(self.store, model)
+        self._voice = lru_cache(_CACHED_VOICES)(self._voiceprints.voice)
+        self._peers = Roster(partial(self.store.lowest_draws, PEERS), self._voiceprints.usable, self._prepare_peers)
         self._rosters: dict[str, Roster] = {}
 
     def find(self, speaker: str) -> Enrolled:
@@ -83,7 +92,7 @@ class Registry:
     def group(self, name: str) -> Group:
         """The group as it is now, ready to be searched. It stays in memory until `release_group`."""
         name = checked_name(name)
-        unread = Roster(partial(self.store.members, name), self._usable, partial(prepare, model=self.model))
+        unread = Roster(partial(self.store.members, name), self._voiceprints.usable, self._prepare)
         roster = self._rosters.setdefault(name, unread)
         group = roster.refresh()
         if not roster.listed:
@@ -112,21 +121,23 @@ class Registry:
         entries = self.store.entries_of(names)
         for name in names:
             _enrolled(entries.get(name), name)
-        self.store.join(group, names)
-        return self._regrouped("group_add", group, names, by)
+        size = self.store.join(group, names)
+        self.audit.write_done("group_add", group=group, speakers=names, by=by)
+        return size
 
     def remove_from_group(self, group: str, speakers: Collection[str], by: str) -> int:
         """All of them or none. Returns the group's size."""
         group, names = checked_name(group), sorted(set(map(checked_name, speakers)))
         if strangers := set(names).difference(self.members(group)):
             raise SamevoiceError("not_member", f"{min(strangers)!r} is not in the group {group!r}")
-        self.store.leave(group, names)
-        return self._regrouped("group_remove", group, names, by)
+        size = self.store.leave(group, names)
+        self.audit.write_done("group_remove", group=group, speakers=names, by=by)
+        return size
 
     def delete_group(self, group: str, by: str) -> None:
         group, names = checked_name(group), self.members(group)
         self.store.leave(group, names)
-        self._regrouped("group_delete", group, names, by)
+        self.audit.write_done("group_delete", group=group, speakers=names, by=by)
 
     def revisions(self, speakers: Collection[str]) -> dict[str, str]:
         """For those of the names that are enrolled, a mark that changes whenever any process changes the voice."""
@@ -171,7 +182,7 @@ class Registry:
         )
         speech = [*earlier.recordings, *fresh] if self._settings.keep_audio else []
         self.store.put(Record(entry, speech, {self.model.fingerprint: voiceprint.to_bytes()}), previous)
-        self.audit.write("enroll", speaker=entry.speaker, mode=mode, speech_seconds=entry.speech_seconds, by=by)
+        self.audit.write_done("enroll", speaker=entry.speaker, mode=mode, speech_seconds=entry.speech_seconds, by=by)
         return entry
 
     def adopt(self, record: Record, mode: Mode, by: str) -> None:
@@ -181,7 +192,7 @@ class Registry:
         entry = msgspec.structs.replace(record.entry, speaker=speaker)
         groups = [checked_name(group) for group in record.groups]
         self.store.put(msgspec.structs.replace(record, entry=entry, groups=groups), previous)
-        self.audit.write("import", speaker=speaker, state=entry.state, groups=groups, by=by)
+        self.audit.write_done("import", speaker=speaker, state=entry.state, groups=groups, by=by)
 
     def delete(self, speaker: str, by: str) -> None:
         entry = self._entry(speaker)
@@ -200,39 +211,32 @@ class Registry:
         if entry is None or entry.state != "opted_out":
             raise SamevoiceError("bad_request", f"{speaker!r} has not opted out")
         self.store.remove(entry)
-        self.audit.write("opt_in", speaker=entry.speaker, by=by)
+        self.audit.write_done("opt_in", speaker=entry.speaker, by=by)
 
     def erase_expired(self) -> None:
-        for speaker in self.store.erase_expired():
-            self._erased("expire", speaker, "samevoice")
-
-    def _regrouped(self, action: str, group: str, speakers: list[str], by: str) -> int:
-        self.audit.write(action, group=group, speakers=speakers, by=by)
-        return len(self.store.members(group))
+        """For a moment only, and not at all if the store refuses. What is left is unusable, and goes next time."""
+        deadline = time.monotonic() + _ERASING_SECONDS
+        try:
+            while speakers := self.store.erase_expired(_ERASED_AT_ONCE):
+                for speaker in speakers:
+                    self._erased("expire", speaker, "samevoice")
+                if time.monotonic() >= deadline:
+                    break
+        except SamevoiceError as error:
+            log.error("cannot erase expired voices for now: %s", error)
 
     def _erased(self, action: str, speaker: str, by: str) -> None:
         self._voice.cache_clear()
-        self.audit.write(action, speaker=speaker, by=by)
+        self.audit.write_done(action, speaker=speaker, by=by)
 
     def _entry(self, speaker: str) -> Entry | None:
         speaker = checked_name(speaker)
         return self.store.entries_of([speaker]).get(speaker)
 
-    def _usable(self, entry: Entry) -> Voice | None:
-        try:
-            return self._load(entry)
-        except SamevoiceError as error:
-            if error.code == "store":
-                raise
-            return None
+    def _prepare(self, group: Group) -> None:
+        if self._prepare_tables:
+            prepare(group, self.model)
 
-    def _load(self, entry: Entry) -> Voice:
-        if data := self.store.voiceprint(entry, self.model.fingerprint):
-            return Voice.from_bytes(self.model, data)
-        record = self.store.record(entry)
-        if not record.recordings:
-            raise absence("needs_enrolment", entry.speaker)
-        voice = enrol(self.model, [restored(kept) for kept in record.recordings])
-        voiceprints = record.voiceprints | {self.model.fingerprint: voice.to_bytes()}
-        self.store.put(Record(entry, record.recordings, voiceprints), entry)
-        return voice
+    def _prepare_peers(self, peers: Group) -> None:
+        if len(peers) > FEW_PEERS:  # fewer are never scored
+            self._prepare(peers)

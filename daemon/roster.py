@@ -1,7 +1,7 @@
 """A group of voices that follows the store."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from samevoice.daemon.store import Entry
 from samevoice.scoring.group import NOBODY, Group
@@ -14,7 +14,7 @@ class Roster:
     def __init__(
         self,
         entries: Callable[[], list[Entry]],
-        load: Callable[[Entry], Voice | None],
+        load: Callable[[list[Entry]], Mapping[Entry, Voice]],
         prepare: Callable[[Group], None] | None = None,
     ) -> None:
         self._entries, self._load, self._prepare = entries, load, prepare
@@ -32,7 +32,8 @@ class Roster:
         with self._reading:
             entries, known = self._entries(), self._known
             if entries != list(known):
-                voices = {entry: known[entry] if entry in known else self._load(entry) for entry in entries}
+                loaded = self._load([entry for entry in entries if entry not in known])
+                voices = {entry: known.get(entry) or loaded.get(entry) for entry in entries}
                 group = Group({entry.speaker: voice for entry, voice in voices.items() if voice})
                 if self._prepare:
                     self._prepare(group)

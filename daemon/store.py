@@ -1,16 +1,15 @@
 """The database of voices. It keeps bytes, and knows nothing of what a voiceprint is."""
 
+import math
 import time
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 import sqlalchemy as sql
 
-from samevoice.daemon.places import make_private_folder
+from samevoice.daemon.database import Database
 from samevoice.daemon.requests import MAX_MEMBERS
 from samevoice.dsp.errors import SamevoiceError
 from samevoice.scoring.group import draw
@@ -18,24 +17,29 @@ from samevoice.scoring.labels import Channel, Gender
 
 FORMAT_VERSION = 1
 
+_PAGE = 1000  # names
+
+# Sorted by code point, as SQLite does, whatever the server's language.
+_Key = sql.Text().with_variant(sql.Text(collation="C"), "postgresql")
+
 _schema = sql.MetaData()
 _format = sql.Table("samevoice_format", _schema, sql.Column("version", sql.Integer, primary_key=True))
 _voices = sql.Table(
     "voices",
     _schema,
-    sql.Column("speaker", sql.Text, primary_key=True),
+    sql.Column("speaker", _Key, primary_key=True),
     sql.Column("state", sql.Text, nullable=False),
     sql.Column("revision", sql.Text, nullable=False),
     sql.Column("updated", sql.Double, nullable=False),
     sql.Column("expires", sql.Double, index=True),
     sql.Column("recordings", sql.Integer, nullable=False),
     sql.Column("speech_seconds", sql.Double, nullable=False),
-    sql.Column("draw", sql.Text, index=True),  # for choosing peers; null unless enrolled
+    sql.Column("draw", _Key, index=True),  # for choosing peers; null unless enrolled
 )
 _recordings = sql.Table(
     "recordings",
     _schema,
-    sql.Column("speaker", sql.Text, primary_key=True),
+    sql.Column("speaker", _Key, primary_key=True),
     sql.Column("position", sql.Integer, primary_key=True),
     sql.Column("channel", sql.Text),
     sql.Column("gender", sql.Text),
@@ -44,15 +48,15 @@ _recordings = sql.Table(
 _voiceprints = sql.Table(
     "voiceprints",
     _schema,
-    sql.Column("speaker", sql.Text, primary_key=True),
-    sql.Column("model", sql.Text, primary_key=True),
+    sql.Column("speaker", _Key, primary_key=True),
+    sql.Column("model", _Key, primary_key=True),
     sql.Column("data", sql.LargeBinary, nullable=False),
 )
 _members = sql.Table(  # a group exists for as long as it has members
     "group_members",
     _schema,
-    sql.Column("group_name", sql.Text, primary_key=True),
-    sql.Column("speaker", sql.Text, primary_key=True, index=True),
+    sql.Column("group_name", _Key, primary_key=True),
+    sql.Column("speaker", _Key, primary_key=True, index=True),
 )
 
 
@@ -85,26 +89,13 @@ class Record(msgspec.Struct, frozen=True):
 
 class Store:
     def __init__(self, location: str) -> None:
-        """Open the SQLite file or SQLAlchemy URL, creating it if need be."""
-        try:
-            url = sql.make_url(location) if "://" in location else sql.URL.create("sqlite", database=location)
-            self.path = Path(url.database or "").expanduser() if url.get_backend_name() == "sqlite" else None
-            self.name = str(self.path or url)  # without any password
-            if self.path:
-                make_private_folder(self.path.parent)
-                if not self.path.exists():
-                    self.path.touch(mode=0o600)
-                self._engine = sql.create_engine(url.set(database=str(self.path)), connect_args={"timeout": 30})
-                sql.event.listen(self._engine, "connect", _erase_what_is_deleted)
-            else:
-                self._engine = sql.create_engine(url, pool_pre_ping=True)
-        except (OSError, ImportError, sql.exc.ArgumentError) as error:
-            raise SamevoiceError("store", f"cannot open the store: {error}") from error
-        self._engine.hide_parameters = True
+        """Open the SQLite file or PostgreSQL URL, creating the tables if need be."""
+        self._database = Database(location)
+        self.path, self.name = self._database.path, self._database.name
         self._check_format()
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._database.close()
 
     def entries(self, after: str = "", limit: int | None = None) -> list[Entry]:
         return self._entries(_voices.select().where(_voices.c.speaker > after).order_by(_voices.c.speaker).limit(limit))
@@ -113,27 +104,44 @@ class Store:
         return {each.speaker: each for each in self._entries(_voices.select().where(_voices.c.speaker.in_(speakers)))}
 
     def lowest_draws(self, count: int) -> list[Entry]:
-        query = _voices.select().where(_voices.c.draw.is_not(None)).order_by(_voices.c.draw).limit(count)
-        return [entry for entry in self._entries(query) if entry.state == "enrolled"]
+        drawn = _voices.select().where(_voices.c.draw.is_not(None), _unexpired())
+        return self._entries(drawn.order_by(_voices.c.draw).limit(count))
 
-    def voiceprint(self, entry: Entry, model: str) -> bytes | None:
-        query = sql.select(_voiceprints.c.data).join(_voices, _voices.c.speaker == _voiceprints.c.speaker)
-        with self._connect() as connection:
-            data: bytes | None = connection.scalar(query.where(_unchanged(entry), _voiceprints.c.model == model))
-        return data
+    def voiceprints(self, entries: Collection[Entry], model: str) -> dict[Entry, bytes]:
+        """In one query, for those of the entries that have one and have not changed since they were read."""
+        wanted = {(entry.speaker, entry.revision): entry for entry in entries}
+        query = (
+            sql.select(_voices.c.speaker, _voices.c.revision, _voiceprints.c.data)
+            .join(_voiceprints, _voices.c.speaker == _voiceprints.c.speaker)
+            .where(_voices.c.speaker.in_([entry.speaker for entry in entries]), _voiceprints.c.model == model)
+        )
+        with self._database.reading() as connection:
+            rows = connection.execute(query).all()
+        return {wanted[speaker, revision]: data for speaker, revision, data in rows if (speaker, revision) in wanted}
+
+    def put_voiceprint(self, entry: Entry, model: str, data: bytes) -> None:
+        """Does nothing if the voice has changed since `entry` was read."""
+        with self._database.writing() as connection:
+            if _is_current(connection, entry):
+                connection.execute(_voiceprints.delete().filter_by(speaker=entry.speaker, model=model))
+                connection.execute(_voiceprints.insert().values(speaker=entry.speaker, model=model, data=data))
+
+    def records(self) -> Iterator[Record]:
+        """Every name, each whole and as it is when its turn comes, so that others may write meanwhile."""
+        after = ""
+        while page := self.entries(after, _PAGE):
+            after = page[-1].speaker
+            for entry in page:
+                record = self._record(entry)
+                while not record and (changed := self.entries_of([entry.speaker]).get(entry.speaker)):
+                    record = self._record(changed)
+                if record:
+                    yield record
 
     def record(self, entry: Entry) -> Record:
-        if entry.state != "enrolled":
-            return Record(entry)
-        kept = _recordings.select().where(_recordings.c.speaker == entry.speaker).order_by(_recordings.c.position)
-        prints = _voiceprints.select().where(_voiceprints.c.speaker == entry.speaker)
-        with self._connect() as connection:
-            recordings = [KeptRecording(row.channel, row.flac, row.gender) for row in connection.execute(kept)]
-            voiceprints = {row.model: row.data for row in connection.execute(prints)}
-            groups = connection.scalars(sql.select(_members.c.group_name).filter_by(speaker=entry.speaker)).all()
-            if connection.execute(_voices.select().where(_unchanged(entry))).first() is None:
-                raise _conflict(entry.speaker)
-        return Record(entry, recordings, voiceprints, sorted(groups))
+        if record := self._record(entry):
+            return record
+        raise _conflict(entry.speaker)
 
     def put(self, record: Record, replacing: Entry | None) -> None:
         """Write a name's record whole, unless someone has changed it since `replacing` was read.
@@ -142,7 +150,7 @@ class Store:
         """
         speaker, enrolled = record.entry.speaker, record.entry.state == "enrolled"
         stays = enrolled and replacing is not None and replacing.state == "enrolled"
-        with self._connect() as connection:
+        with self._database.writing() as connection:
             if replacing and not _remove(connection, speaker, _unchanged(replacing), keep_groups=stays):
                 raise _conflict(speaker)
             try:
@@ -158,16 +166,19 @@ class Store:
                 _join(connection, group, [speaker])
 
     def remove(self, entry: Entry) -> None:
-        with self._connect() as connection:
+        with self._database.writing() as connection:
             if not _remove(connection, entry.speaker, _unchanged(entry)):
                 raise _conflict(entry.speaker)
 
-    def erase_expired(self) -> list[str]:
+    def erase_expired(self, limit: int | None = None) -> list[str]:
         """Erase the speech and voiceprints of voices past their time, leaving the fact that they expired."""
-        lapsed = self._entries(_voices.select().where(_voices.c.expires <= time.time()))
+        expires = _voices.c.expires
+        lapsed = self._entries(_voices.select().where(expires <= time.time()).order_by(expires).limit(limit))
+        if not lapsed:  # as nearly always, and then no writer is kept waiting
+            return []
         erased = []
-        for entry in lapsed:
-            with self._connect() as connection:
+        with self._database.writing() as connection:
+            for entry in lapsed:
                 if _remove(connection, entry.speaker, _unchanged(entry)):
                     connection.execute(_insertion(Entry(entry.speaker, "expired")))
                     erased.append(entry.speaker)
@@ -176,7 +187,7 @@ class Store:
     def groups(self) -> dict[str, int]:
         """Each group's size."""
         name = _members.c.group_name
-        with self._connect() as connection:
+        with self._database.reading() as connection:
             rows = connection.execute(sql.select(name, sql.func.count()).group_by(name).order_by(name))
             return {row[0]: row[1] for row in rows}
 
@@ -184,44 +195,49 @@ class Store:
         query = _voices.select().where(_voices.c.speaker.in_(_names_in(group))).order_by(_voices.c.speaker)
         return [entry for entry in self._entries(query) if entry.state == "enrolled"]
 
-    def join(self, group: str, speakers: Collection[str]) -> None:
-        with self._connect() as connection:
+    def join(self, group: str, speakers: Collection[str]) -> int:
+        """Returns the group's size, as `leave` does."""
+        with self._database.writing() as connection:
             _join(connection, group, speakers)
+            return _size(connection, group)
 
-    def leave(self, group: str, speakers: Collection[str]) -> None:
-        with self._connect() as connection:
+    def leave(self, group: str, speakers: Collection[str]) -> int:
+        with self._database.writing() as connection:
             connection.execute(_members.delete().filter_by(group_name=group).where(_members.c.speaker.in_(speakers)))
+            return _size(connection, group)
 
     def _entries(self, query: sql.Select[Any]) -> list[Entry]:
-        with self._connect() as connection:
-            entries = [msgspec.convert(row, Entry, from_attributes=True) for row in connection.execute(query)]
-        now = time.time()
+        with self._database.reading() as connection:
+            rows = connection.execute(query.with_only_columns(*_voices.c[Entry.__struct_fields__])).all()
+        entries, now = [Entry(*row) for row in rows], time.time()
         return [msgspec.structs.replace(e, state="expired") if e.expires and e.expires <= now else e for e in entries]
 
+    def _record(self, entry: Entry) -> Record | None:
+        """None if the voice has changed since `entry` was read."""
+        if entry.state != "enrolled":
+            return Record(entry)
+        kept = _recordings.select().where(_recordings.c.speaker == entry.speaker).order_by(_recordings.c.position)
+        prints = _voiceprints.select().where(_voiceprints.c.speaker == entry.speaker)
+        with self._database.reading() as connection:
+            recordings = [KeptRecording(row.channel, row.flac, row.gender) for row in connection.execute(kept)]
+            voiceprints = {row.model: row.data for row in connection.execute(prints)}
+            groups = connection.scalars(sql.select(_members.c.group_name).filter_by(speaker=entry.speaker)).all()
+            return Record(entry, recordings, voiceprints, sorted(groups)) if _is_current(connection, entry) else None
+
     def _check_format(self) -> None:
-        with self._connect() as connection:
-            if not sql.inspect(connection).has_table(_format.name):
-                if self.path:  # SQLite's driver begins no transaction for table definitions
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
-                _schema.create_all(connection)
-                connection.execute(_format.delete())
-                connection.execute(_format.insert().values(version=FORMAT_VERSION))
-            version = connection.scalar(_format.select())
+        with self._database.reading() as connection:
+            version = _version(connection)
+        if version is None:
+            with self._database.writing() as connection:
+                if (version := _version(connection)) is None:  # another process may have been first
+                    _schema.create_all(connection, checkfirst=False)  # a stranger's table of the same name is an error
+                    connection.execute(_format.insert().values(version=(version := FORMAT_VERSION)))
         if version != FORMAT_VERSION:
             raise SamevoiceError("store", f"the store {self.name} has format {version}: upgrade samevoice to open it")
 
-    @contextmanager
-    def _connect(self) -> Iterator[sql.Connection]:
-        try:
-            with self._engine.begin() as connection:
-                yield connection
-        except sql.exc.DBAPIError as error:
-            raise SamevoiceError("store", f"the store {self.name} failed: {error.orig}") from error
 
-
-def _erase_what_is_deleted(connection: Any, _: object) -> None:
-    # The default rollback journal is deleted at each commit. A write-ahead log would keep old pages.
-    connection.execute("PRAGMA secure_delete = ON")
+def _version(connection: sql.Connection) -> int | None:
+    return connection.scalar(_format.select()) if _format.name in sql.inspect(connection).get_table_names() else None
 
 
 def _insertion(entry: Entry) -> sql.Insert:
@@ -233,17 +249,31 @@ def _unchanged(entry: Entry) -> sql.ColumnElement[bool]:
     return (_voices.c.speaker == entry.speaker) & (_voices.c.revision == entry.revision)
 
 
+def _unexpired() -> sql.ColumnElement[bool]:
+    return sql.func.coalesce(_voices.c.expires, math.inf) > time.time()  # an OR would invite the wrong index
+
+
+def _is_current(connection: sql.Connection, entry: Entry) -> bool:
+    return connection.execute(_voices.select().where(_unchanged(entry))).first() is not None
+
+
 def _names_in(group: str) -> sql.Select[Any]:
     return sql.select(_members.c.speaker).filter_by(group_name=group)
 
 
+def _size(connection: sql.Connection, group: str) -> int:
+    members = _members.join(_voices, _voices.c.speaker == _members.c.speaker)
+    query = sql.select(sql.func.count()).select_from(members).where(_members.c.group_name == group, _unexpired())
+    return connection.execute(query).scalar_one()
+
+
 def _join(connection: sql.Connection, group: str, speakers: Collection[str]) -> None:
-    """In one statement, so that a voice which is being deleted leaves no membership for the next of its name."""
+    """Only those still enrolled, so that a voice just deleted leaves no membership for the next of its name."""
     speaker = _voices.c.speaker
     new = speaker.in_(speakers), _voices.c.state == "enrolled", speaker.not_in(_names_in(group))
-    rows = sql.select(sql.literal(group, sql.Text), speaker).where(*new).with_for_update(read=True)
+    rows = sql.select(sql.literal(group, sql.Text), speaker).where(*new)
     connection.execute(_members.insert().from_select(["group_name", "speaker"], rows))
-    if len(connection.scalars(_names_in(group)).all()) > MAX_MEMBERS:
+    if _size(connection, group) > MAX_MEMBERS:
         raise SamevoiceError("too_large", f"the group {group!r} would have more than {MAX_MEMBERS} members")
 
 

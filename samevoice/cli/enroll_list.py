@@ -14,6 +14,7 @@ from samevoice.offline_train.clips import Clip
 from samevoice.offline_train.corpus import read_corpus
 from samevoice.offline_train.tables import write_table
 from samevoice.scoring.fitness import check_fit_to_enrol
+from samevoice.scoring.hearing import Recording
 from samevoice.verifier import Verifier
 
 _GOOD = ("enrolled", "already_enrolled")
@@ -35,7 +36,7 @@ def enroll_list(verifier: Verifier, args: Namespace) -> int:
                     counts[status] += 1
                     yield [clip.speaker, clip.name, status, message]
 
-    verifier.speakers()  # opens the store before any thread needs it
+    _ = verifier.registry  # opens the store before any thread needs it
     write_table(report, ["speaker", "path", "status", "message"], rows())
     if args.json:
         print_json({"rows": counts, "report": report})
@@ -47,20 +48,39 @@ def enroll_list(verifier: Verifier, args: Namespace) -> int:
 
 def _enrol(verifier: Verifier, args: Namespace, clips: list[Clip]) -> list[tuple[Clip, str, str]]:
     """One speaker, from all their rows that can be read and are fit for it."""
-    recordings, refused = [], {}
+    recordings: list[tuple[Clip, Recording]] = []
+    refused: dict[Clip, tuple[str, str]] = {}
     outcome = "enrolled", ""
+
+    def enrol() -> None:
+        chosen = [recording for clip, recording in recordings if clip not in refused]
+        verifier.registry.enrol(clips[0].speaker, chosen, args.mode, verifier.user)
+
     try:
         verifier.registry.check_may_enrol(clips[0].speaker, args.mode)
         for clip in clips:
             try:
-                recording = clip.read()
-                check_fit_to_enrol(recording.audio)
-                recordings.append(recording)
+                recordings.append((clip, clip.read()))
             except SamevoiceError as error:
                 refused[clip] = error.code, error.message
-        verifier.registry.enrol(clips[0].speaker, recordings, args.mode, verifier.user)
+        try:
+            enrol()
+        except SamevoiceError as error:
+            # Enrolment checks every recording itself, so they are checked singly only to find which it refused.
+            if error.code == "store" or len(recordings) < 2 or not (unfit := dict(_unfit(recordings))):
+                raise
+            refused |= unfit
+            enrol()
     except SamevoiceError as error:
-        if error.code in ("store", "audit"):
+        if error.code == "store":
             raise
         outcome = "already_enrolled" if error.code == "exists" else error.code, error.message
     return [(clip, *refused.get(clip, outcome)) for clip in clips]
+
+
+def _unfit(recordings: list[tuple[Clip, Recording]]) -> Iterator[tuple[Clip, tuple[str, str]]]:
+    for clip, recording in recordings:
+        try:
+            check_fit_to_enrol(recording.audio)
+        except SamevoiceError as error:
+            yield clip, (error.code, error.message)

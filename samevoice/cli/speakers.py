@@ -49,8 +49,8 @@ def opt_in(args: Namespace) -> None:
 def export(args: Namespace) -> None:
     verifier = _verifier(args)
     registry = verifier.registry
-    count = write_archive(args.file, map(registry.store.record, registry.store.entries()))
-    registry.audit.write("export", names=count, by=verifier.user)
+    count = write_archive(args.file, registry.store.records())
+    registry.audit.write_done("export", names=count, by=verifier.user)
     print_done(args, f"Names exported to {args.file}: {count}. It holds biometric data.", exported=count)
 
 
