@@ -4,11 +4,17 @@ import time
 from contextlib import closing
 
 import pytest
+import soundfile
+import sqlalchemy as sql
 from support import clips
 from support.daemons import refused
+from support.stores import SMALL_MODEL, copy_of_store
 
 from samevoice import Verifier
 from samevoice.cli.main import main
+from samevoice.daemon.registry import Registry
+from samevoice.daemon.store import Entry, Record
+from samevoice.scoring import fitness
 
 ENROLMENT, CALL = clips.audio("linda-enrol"), clips.audio("linda-call")
 
@@ -118,3 +124,61 @@ def test_a_file_that_is_no_store_is_left_alone(tmp_path):
     with refused("store"):
         Verifier(store=tmp_path / "notes.txt").speakers()
     assert (tmp_path / "notes.txt").read_text() == "my notes " * 100
+
+
+def test_the_peers_are_read_in_one_query(tmp_path):
+    registry, statements = Verifier(SMALL_MODEL, copy_of_store(tmp_path)).registry, []
+
+    def note(connection, cursor, statement, *_):
+        statements.append(statement)
+
+    sql.event.listen(sql.Engine, "before_cursor_execute", note)
+    try:
+        assert len(registry.peers()) == 15
+    finally:
+        sql.event.remove(sql.Engine, "before_cursor_execute", note)
+    assert sum("voiceprints" in statement for statement in statements) == 1
+
+
+def test_the_peers_tables_are_prepared_once_and_only_if_wanted(tmp_path, monkeypatch):
+    prepared = []
+    monkeypatch.setattr("samevoice.daemon.registry.prepare", lambda group, model: prepared.append(group))
+    verifier = Verifier(SMALL_MODEL, copy_of_store(tmp_path))
+    Registry(verifier.model, verifier.settings, prepare_tables=False).peers()
+    assert prepared == []
+    registry = Registry(verifier.model, verifier.settings)
+    assert [registry.peers()] == [registry.peers()] == prepared
+
+
+def test_an_export_goes_on_while_others_write(tmp_path):
+    verifier = Verifier(SMALL_MODEL, copy_of_store(tmp_path))
+    exporting = verifier.registry.store.records()
+    first = next(exporting)
+    verifier.delete("ann")
+    verifier.opt_out("bob")
+    assert [first, *exporting] == list(verifier.registry.store.records())
+
+
+def test_a_list_checks_a_good_row_once_and_loses_only_the_unfit_rows(tmp_path, monkeypatch):
+    checked, check = [], fitness.speech_cepstra
+    monkeypatch.setattr(fitness, "speech_cepstra", lambda audio: checked.append(audio.seconds) or check(audio))
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("loud.wav", (CALL.samples * 50).clip(-1, 1), CALL.rate)
+    rows = f"john,{clips.path('john-call')}", "linda,loud.wav", f"linda,{clips.path('linda-enrol')}"
+    (tmp_path / "rows.csv").write_text("\n".join(["speaker,path", *rows]))
+    assert main(["enroll", "--list", "rows.csv"]) == 2
+    report = (tmp_path / "rows.report.tsv").read_text().splitlines()[1:]
+    assert [line.split("\t")[2] for line in report] == ["enrolled", "clipped", "enrolled"]
+    assert checked.count(clips.audio("john-call").seconds) == 1
+
+
+def test_a_backlog_of_expired_voices_is_erased_by_degrees_and_displaces_no_peer(tmp_path, monkeypatch):
+    registry = Verifier(SMALL_MODEL, copy_of_store(tmp_path)).registry
+    store, peers = registry.store, registry.store.lowest_draws(15)
+    for number in range(25):
+        store.put(Record(Entry(str(number), "enrolled", expires=1)), None)
+    assert store.lowest_draws(15) == peers
+    with monkeypatch.context() as patch:
+        patch.setattr("samevoice.daemon.registry._ERASING_SECONDS", 0)
+        registry.erase_expired()
+    assert 0 < len(store.erase_expired()) < 25
