@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from samevoice.dsp.arrays import Floats
 from samevoice.scoring.statistics import Statistics, combine, supervectors
 from samevoice.scoring.subspace import Subspace, pack, unpack
 
 _RIDGE = 1e-3  # keeps a Gaussian that no item touched solvable
+_ROUNDING = 1e-5  # of a matrix's trace: more than single precision can take from an eigenvalue
+_COLUMNS = 4096  # of a large product at a time, so that no temporary is as large as a table
 
 
 @dataclass
@@ -29,17 +32,37 @@ class Expectations:
         self.second += other.second
         return self
 
+    def add(self, subspace: Subspace, items: Statistics) -> None:
+        """The E step for more items."""
+        posterior = subspace.posterior(subspace.of_recordings(items))
+        means, second = posterior.mean, np.empty((len(items), len(self.second)), np.float32)
+        for row, whitener, mean in zip(second, posterior.whitener, means, strict=True):
+            root = np.vstack((whitener, mean))
+            row[:] = pack(root.T @ root)
+        log_roots = np.log(posterior.whitener.diagonal(axis1=1, axis2=2))
+        self.items += len(items)
+        self.log_likelihood += float(log_roots.sum() + (posterior.whitened**2).sum() / 2)
+        self.second += second.sum(0)
+        _add_product(self.cross, means.T, items.flat)
+        _add_product(self.weighted_second, items.counts.T, second)
+
+
+def _add_product(total: Floats, left: Floats, right: Floats) -> None:
+    for start in range(0, total.shape[1], _COLUMNS):
+        total[:, start : start + _COLUMNS] += left @ right[:, start : start + _COLUMNS]
+
 
 def random_basis(shape: tuple[int, int, int], random: np.random.Generator) -> Floats:
     return random.standard_normal(shape, np.float32) * np.float32(0.02)
 
 
 def expectations(subspace: Subspace, items: Statistics) -> Expectations:
-    posterior = subspace.posterior(subspace.of_recordings(items))
-    means = posterior.mean
-    second = np.stack([pack(w.T @ w + np.outer(y, y)) for w, y in zip(posterior.whitener, means, strict=True)])
-    log_likelihood = np.log(posterior.whitener.diagonal(axis1=1, axis2=2)).sum() + (posterior.whitened**2).sum() / 2
-    return Expectations(len(items), float(log_likelihood), means.T @ items.flat, items.counts.T @ second, second.sum(0))
+    rank, gaussians, dimensions = subspace.basis.shape
+    packed = rank * (rank + 1) // 2
+    shapes = (rank, gaussians * dimensions), (gaussians, packed), (packed,)
+    totals = Expectations(0, 0.0, *(np.zeros(shape, np.float32) for shape in shapes))
+    totals.add(subspace, items)
+    return totals
 
 
 def maximised(totals: Expectations, weights: Floats) -> Floats:
@@ -49,28 +72,51 @@ def maximised(totals: Expectations, weights: Floats) -> Floats:
     first, which lets enrolment converge in a few steps.
     """
     rank = len(totals.cross)
-    basis = totals.cross.reshape(rank, len(weights), -1).copy()
+    cross = totals.cross.reshape(rank, len(weights), -1)
+    basis, overlaps = np.empty_like(cross), np.zeros((rank, rank))
     for gaussian, packed in enumerate(totals.weighted_second):
-        basis[:, gaussian] = np.linalg.solve(unpack(packed, rank) + _RIDGE * np.eye(rank), basis[:, gaussian])
+        basis[:, gaussian] = _solved(packed, cross[:, gaussian])
+    step = max(1, _COLUMNS // basis.shape[2])
+    for start in range(0, len(weights), step):
+        weighted = supervectors(basis[:, start : start + step] * np.sqrt(weights[start : start + step, None]))
+        overlaps += weighted @ weighted.T
     divergence = np.linalg.cholesky(unpack(totals.second, rank).astype(np.float64) / totals.items)
-    weighted = supervectors(basis * np.sqrt(weights)[:, None])
-    _, axes = np.linalg.eigh(divergence.T @ (weighted @ weighted.T) @ divergence)
+    _, axes = np.linalg.eigh(divergence.T @ overlaps @ divergence)
     return combine((divergence @ axes[:, ::-1]).T.astype(np.float32), basis)
+
+
+def _solved(packed: Floats, right: Floats) -> Floats:
+    """By Cholesky. Rounding can make the sum of a rarely touched Gaussian indefinite; it then gets more ridge."""
+    solution: Floats
+    for share in (0, _ROUNDING):
+        matrix = unpack(packed, len(right))
+        matrix.flat[:: len(right) + 1] += _RIDGE + share * matrix.trace()
+        _, solution, failed = lapack.sposv(matrix.T, right, lower=True, overwrite_a=True)
+        if not failed:
+            return solution
+    raise np.linalg.LinAlgError("a Gaussian's second moments are not positive definite")
 
 
 def unexplained(subspace: Subspace, items: Statistics) -> Statistics:
     """The items, each centred on its own posterior mean in the subspace."""
-    return items.centred(combine(subspace.posterior(subspace.of_recordings(items)).mean, subspace.basis))
+    left = combine(subspace.posterior(subspace.of_recordings(items)).mean, subspace.basis)
+    left *= items.counts[..., None]
+    return Statistics(items.counts, np.subtract(items.first, left, out=left))
 
 
 def residual_sums(residual: Floats, items: Statistics) -> Floats:
     """(4, gaussians, dimensions): the sums over items of f E[z], N E[z^2], E[z^2] and 1."""
-    counts = items.counts[..., None]
-    variance = 1 / (1 + counts * residual**2)
-    mean = variance * residual * items.first
-    second = variance + mean**2
-    sums = (items.first * mean).sum(0), (counts * second).sum(0), second.sum(0), np.full_like(residual, len(items))
-    return np.stack(sums)
+    sums, prior = np.zeros((4, *residual.shape), np.float32), residual**2
+    # Item by item, which stays in the processor's cache.
+    for counts, first in zip(items.counts[..., None], items.first, strict=True):
+        variance = 1 / (1 + counts * prior)
+        mean = variance * residual * first
+        second = variance + mean**2
+        sums[0] += first * mean
+        sums[1] += counts * second
+        sums[2] += second
+    sums[3] = len(items)
+    return sums
 
 
 def maximised_residual(sums: Floats) -> Floats:

@@ -2,7 +2,7 @@ import numpy as np
 
 from samevoice.offline_train import factors, mixture
 from samevoice.scoring.statistics import Statistics, combine, supervectors
-from samevoice.scoring.subspace import Subspace
+from samevoice.scoring.subspace import Subspace, pack
 
 
 def items_with(offsets, random):
@@ -50,3 +50,32 @@ def test_the_residual_finds_each_dimension_s_deviation():
     for _ in range(10):
         residual = factors.maximised_residual(factors.residual_sums(residual, items))
     np.testing.assert_allclose(residual, truth, rtol=0.06)
+
+
+def test_a_pass_in_batches_and_blocks_equals_the_plain_equations(monkeypatch):
+    monkeypatch.setattr(factors, "_COLUMNS", 5)
+    random = np.random.default_rng(0)
+    basis, items = factors.random_basis((3, 6, 4), random) * 10, items_with(random.standard_normal((9, 6, 4)), random)
+    totals = factors.expectations(Subspace(basis), items[:4])
+    totals.add(Subspace(basis), items[4:])
+    weights = random.dirichlet(np.ones(6)).astype(np.float32)
+    found = supervectors(factors.maximised(totals, weights))
+
+    covariances = np.linalg.inv(np.eye(3) + np.einsum("nc,rcd,scd->nrs", items.counts, basis, basis))
+    means = np.einsum("nrs,scd,ncd->nr", covariances, basis, items.first)
+    second = covariances + means[:, None] * means[..., None]
+    blocks = np.linalg.solve(
+        np.einsum("nc,nrs->crs", items.counts, second), np.einsum("nr,ncd->crd", means, items.first)
+    )
+    expected = supervectors(blocks.transpose(1, 0, 2))
+    np.testing.assert_allclose(found.T @ found, expected.T @ second.mean(0) @ expected, atol=1e-3)
+    overlaps = found * np.repeat(weights, 4) @ found.T
+    np.testing.assert_allclose(overlaps, np.diag(np.sort(overlaps.diagonal())[::-1]), atol=1e-4)
+
+
+def test_a_gaussian_that_one_long_item_alone_touched_is_still_solved():
+    random = np.random.default_rng(0)
+    mean, first = 300 * random.standard_normal(40, np.float32), random.standard_normal(4, np.float32)
+    sums = np.outer(mean, first), pack(np.outer(mean, mean))[None], pack(np.eye(40, dtype=np.float32))
+    basis = factors.maximised(factors.Expectations(1, 0, *sums), np.ones(1, np.float32))
+    assert np.isclose(np.linalg.norm(basis), np.linalg.norm(first) / np.linalg.norm(mean), rtol=0.02)
