@@ -1,7 +1,9 @@
 """Simulated rooms, microphones, handsets, codecs and noise, which stand in for sessions that a corpus lacks."""
 
 import io
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,8 @@ from samevoice.dsp.errors import SamevoiceError
 from samevoice.dsp.files import Audio, Excerpt
 from samevoice.dsp.listener import NARROW_RATE
 from samevoice.offline_train.corpus import audio_files
+
+log = logging.getLogger(__name__)
 
 _CODECS = ["ULAW", "ALAW", "GSM610", "GSM610", "G721_32", "NMS_ADPCM_16", "NMS_ADPCM_24"]
 _NOISE_SECONDS = 60
@@ -36,7 +40,7 @@ def resampled(audio: Audio, rate: int, speed: float = 1.0) -> Audio:
 class Augmenter:
     def __init__(self, noises: Sequence[Excerpt], random: np.random.Generator) -> None:
         self._random = random
-        self._noises = [noises[n].read() for n in random.permutation(len(noises))[:_MAX_NOISES]]
+        self._noises = list(islice(_readable(noises[n] for n in random.permutation(len(noises))), _MAX_NOISES))
 
     def microphone(self, audio: Audio) -> Audio:
         """The same speech through another microphone, usually in another room and with noise."""
@@ -98,6 +102,19 @@ class Augmenter:
         gain = np.sqrt(np.mean(samples**2) / (np.mean(noise**2) + 1e-20)) * 10 ** (-snr_db / 20)
         noisy: Floats = samples + np.float32(gain) * noise
         return noisy
+
+
+def _readable(noises: Iterable[Excerpt]) -> Iterator[Audio]:
+    for noise in noises:
+        try:
+            audio = noise.read()
+        except SamevoiceError as error:
+            log.warning("Skipped the noise %s", error)
+            continue
+        if audio.samples.any():
+            yield audio
+        else:
+            log.warning("Skipped the noise %s: it is silent", noise.path)
 
 
 def _filtered(samples: Floats, response: Floats) -> Floats:

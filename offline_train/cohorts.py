@@ -72,7 +72,9 @@ def _recordings(system: System, channel: Channel, runs: Sequence[Floats]) -> Arr
 
 
 def _voices(system: System, channel: Channel, runs: Sequence[Floats]) -> Arrays:
-    return Panel.joined(system.voices(heard(system, channel, runs), [1] * len(runs), [channel] * len(runs))).arrays()
+    """Not yet z-normed: that waits for the new impostors."""
+    bare = replace(system, impostors={})
+    return Panel.joined(bare.voices(heard(system, channel, runs), [1] * len(runs), [channel] * len(runs))).arrays()
 
 
 def _z_norm(system: System, channel: Channel, rows: slice) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from samevoice.dsp.arrays import Floats, Integers
 from samevoice.dsp.features import finisher
-from samevoice.offline_train.pieces import Pieces, read_frames, read_pieces
+from samevoice.offline_train.pieces import PIECE, Pieces, read_frames, read_pieces
 from samevoice.offline_train.plan import Role
 from samevoice.offline_train.workspace import Step
 from samevoice.scoring.labels import CHANNELS, GENDERS, Channel, Gender
@@ -77,12 +77,20 @@ def spread_out(
     parts: Sequence[Part], channel: Channel, count: int, random: np.random.Generator
 ) -> tuple[Pieces, list[Floats]]:
     """Up to `count` pieces of one channel, from as many voices as there are, with their frames as extracted."""
-    tables = [pieces[pieces["channel"] == CHANNELS.index(channel)] for pieces in (part.pieces for part in parts)]
-    pieces, homes = np.concatenate(tables), np.repeat(np.arange(len(parts)), [len(table) for table in tables])
-    order = np.lexsort((random.random(len(pieces)), pieces["voice"]))
-    voices = pieces["voice"][order]
-    turn = np.arange(len(order)) - np.searchsorted(voices, voices)  # 0 for each voice's first piece, and so on
-    brief = pieces["frames"][order] < 0.5 * np.median(pieces["frames"])
-    chosen = np.sort(order[np.lexsort((random.random(len(order)), turn, brief))[:count]])
-    by_home = [(parts[home].features, pieces[chosen[homes[chosen] == home]]) for home in np.unique(homes[chosen])]
-    return pieces[chosen], [run for features, taken in by_home for run in read_frames(features, taken)]
+
+    def of_channel(part: Part) -> Pieces:
+        pieces = part.pieces
+        return pieces.compress(pieces["channel"] == CHANNELS.index(channel))
+
+    usual = np.median(np.concatenate([of_channel(part)["frames"].copy() for part in parts]))
+    # Only the best so far are held. A voice's pieces are all in one part.
+    chosen, homes, ranks = np.empty(0, PIECE), np.empty(0, int), np.empty((3, 0))
+    for home, pieces in enumerate(map(of_channel, parts)):
+        pieces = pieces[np.lexsort((random.random(len(pieces)), pieces["voice"]))]
+        turn = np.arange(len(pieces)) - np.searchsorted(pieces["voice"], pieces["voice"])  # 0 for a voice's first
+        ranks = np.hstack((ranks, [random.random(len(pieces)), turn, pieces["frames"] < usual / 2]))
+        best = np.sort(np.lexsort(ranks)[:count])
+        chosen, homes = np.append(chosen, pieces)[best], np.append(homes, np.full(len(pieces), home))[best]
+        ranks = ranks[:, best]
+    by_home = [(parts[home].features, chosen[homes == home]) for home in np.unique(homes)]
+    return chosen, [run for features, taken in by_home for run in read_frames(features, taken)]

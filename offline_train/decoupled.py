@@ -11,7 +11,7 @@ from samevoice.offline_train import factors
 from samevoice.offline_train.dataset import AlignedPart
 from samevoice.offline_train.plan import Role
 from samevoice.offline_train.recipe import SystemRecipe
-from samevoice.offline_train.workers import Workers, total
+from samevoice.offline_train.workers import Workers
 from samevoice.offline_train.workspace import Step
 from samevoice.scoring.compact import Compact
 from samevoice.scoring.factor_model import FactorModel
@@ -22,7 +22,9 @@ from samevoice.scoring.ubm import Ubm
 
 Items = Callable[[AlignedPart], Statistics]
 
-_TASKS = 4  # fixed, so that the order of the sums, and with it the model, does not depend on the number of cores
+# The tasks follow from the corpus alone, so the order of the sums, and with it the model, is the same on any cores.
+_LEAST_TASKS = 4
+_TASK_SHARDS = 16  # at most; enough work to be worth a result as large as the tables
 _BATCH = 128  # items, so that the products with the tables are efficient
 _RESIDUAL_ITERATIONS = 10
 _RESIDUAL_SHARDS = 20  # ample for a diagonal, and it bounds the memory
@@ -78,9 +80,10 @@ class FactorTrainer:
         self, title: str, basis: Floats, items: Items, parts: Sequence[AlignedPart], iterations: int, step: Step
     ) -> Floats:
         def improved(basis: Floats, title: str) -> Arrays:
-            tasks = [parts[n::_TASKS] for n in range(min(_TASKS, len(parts)))]
-            results = self.workers.map(title, partial(_expectations, Subspace(basis), items), tasks)
-            return {"basis": factors.maximised(total(each for each in results if each), self.ubm.weights)}
+            count = min(len(parts), max(_LEAST_TASKS, -(-len(parts) // _TASK_SHARDS)))
+            tasks = [parts[n::count] for n in range(count)]
+            totals = self.workers.total(title, partial(_expectations, Subspace(basis), items), tasks)
+            return {"basis": factors.maximised(totals, self.ubm.weights)}
 
         for iteration in range(1, iterations + 1 if len(basis) else 0):
             work = partial(improved, basis, f"{title}, pass {iteration} of {iterations}")
@@ -115,15 +118,17 @@ def _batches(items: Items, parts: Sequence[AlignedPart]) -> Iterator[Statistics]
     held: list[Statistics] = []
     for number, part in enumerate(parts, 1):
         held.append(items(part))
-        if (count := sum(map(len, held))) >= _BATCH or (count and number == len(parts)):
+        if sum(map(len, held)) >= _BATCH or number == len(parts):
             batch, held = Statistics.concatenate(held), []
             yield batch
 
 
-def _expectations(subspace: Subspace, items: Items, parts: Sequence[AlignedPart]) -> factors.Expectations | None:
-    sums = (factors.expectations(subspace, batch) for batch in _batches(items, parts))
-    first = next(sums, None)
-    return total(sums, first) if first else None
+def _expectations(subspace: Subspace, items: Items, parts: Sequence[AlignedPart]) -> factors.Expectations:
+    batches = _batches(items, parts)
+    totals = factors.expectations(subspace, next(batches))
+    for batch in batches:
+        totals.add(subspace, batch)
+    return totals
 
 
 def _session_items(channels: Sequence[Channel], beside: Subspace, part: AlignedPart) -> Statistics:

@@ -16,7 +16,7 @@ from samevoice.dsp.files import Audio, Excerpt
 from samevoice.dsp.listener import NARROW_RATE, WIDE_RATE, Listener
 from samevoice.offline_train.augment import Augmenter, resampled
 from samevoice.offline_train.clips import Clip
-from samevoice.offline_train.plan import Shard, Speaker
+from samevoice.offline_train.plan import Shard, Speaker, clip_seconds
 from samevoice.offline_train.workspace import Step
 from samevoice.scoring.labels import CHANNELS, GENDERS, Channel, gender_of_pitch
 
@@ -29,6 +29,7 @@ Pieces = NDArray[Any]  # of PIECE
 
 _PIECE_SECONDS = 10, 40
 _LEAST_FRAMES = 100
+_MISSING_SECONDS = 0.5  # an MP3's header gives only an estimate
 _BRIEF_SECONDS = 45  # speakers with less get twice the augmented copies
 
 
@@ -58,8 +59,8 @@ def read_pieces(features: Step) -> Pieces:
 
 
 def read_frames(features: Step, pieces: Pieces) -> list[Floats]:
-    frames = features.load("frames")["frames"] if len(pieces) else np.empty(0)
-    return [frames[piece["start"] : piece["start"] + piece["frames"]].astype(np.float32) for piece in pieces]
+    spans = zip(pieces["start"], pieces["start"] + pieces["frames"], strict=True)
+    return [run.astype(np.float32) for run in features.rows("frames", spans)]
 
 
 def extract(variety: Variety, noises: Sequence[Excerpt], task: tuple[Shard, Step]) -> None:
@@ -124,16 +125,23 @@ def _changed(piece: _Source, change: str, augmenter: Augmenter) -> _Source:
 
 def _session(clips: Sequence[Clip]) -> tuple[_Source, float] | None:
     """A session's clips end to end, and the pitch of its speech; None if there is no speech."""
-    parts = [np.empty(0, np.float32)]
-    for clip in clips:
-        try:
-            parts.append(resampled(clip.excerpt.read(), WIDE_RATE).samples)
-        except SamevoiceError as error:
-            log.warning("Skipped %s", error)
-    audio, listener = Audio(np.concatenate(parts), WIDE_RATE), Listener(WIDE_RATE)
+    if not (read := [(clip, samples) for clip in clips if (samples := _read(clip)) is not None]):
+        return None
+    audio, listener = Audio(np.concatenate([samples for _, samples in read]), WIDE_RATE), Listener(WIDE_RATE)
     if len(listener.push(audio.samples, last=True)) <= _LEAST_FRAMES:
-        log.warning("Skipped %s: it has under a second of speech", clips[0].excerpt.path)
+        log.warning("Skipped %s: it has under a second of speech", read[0][0].excerpt.path)
         return None
     band = listener.judge.band
     channel = clips[0].channel or ("mic" if band == "wide" else "tel")
     return _Source(audio if band == "wide" else resampled(audio, NARROW_RATE), channel, band), listener.pitch_hz
+
+
+def _read(clip: Clip) -> Floats | None:
+    try:
+        audio = clip.excerpt.read()
+    except SamevoiceError as error:
+        log.warning("Skipped %s", error)
+        return None
+    if audio.seconds < clip_seconds(clip) - _MISSING_SECONDS:
+        log.warning("%s is cut short: only %.1f s could be read", clip.excerpt.path, audio.seconds)
+    return resampled(audio, WIDE_RATE).samples

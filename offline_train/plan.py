@@ -11,8 +11,8 @@ import numpy as np
 
 from samevoice.dsp.errors import SamevoiceError
 from samevoice.offline_train.clips import Clip
-from samevoice.offline_train.workers import Workers
-from samevoice.offline_train.workspace import Step, stamp
+from samevoice.offline_train.workers import Workers, batched
+from samevoice.offline_train.workspace import Stamp, Step, stamp
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +22,14 @@ Role = Literal["eigenvoices", "residual", "calibration"]
 MIN_SPEAKERS = 12
 _CALIBRATION_SPEAKERS = 4, 20, 60  # at least; wanted, even from speakers with one session; at most
 _SHARD_SECONDS = 600
+_TASK_CLIPS = 200
 
 
 @dataclass(frozen=True)
 class Speaker:
     number: int
     sessions: list[list[Clip]]  # every clip has its end set
+    stamps: list[Stamp]  # of the files when they were found, so that one that goes later renames no step
 
     @property
     def clips(self) -> list[Clip]:
@@ -44,8 +46,8 @@ class Shard:
     speakers: list[Speaker]
 
     def step(self, before: Step) -> Step:
-        """The step that stands for its audio, as the files are now."""
-        return before.then("audio", self, [stamp(clip.excerpt.path) for each in self.speakers for clip in each.clips])
+        """The step that stands for its audio."""
+        return before.then("audio", self)
 
 
 def clip_seconds(clip: Clip) -> float:
@@ -55,22 +57,27 @@ def clip_seconds(clip: Clip) -> float:
 def find_speakers(clips: Sequence[Clip], most_seconds: float, workers: Workers) -> list[Speaker]:
     """Group the readable clips, keeping at most `most_seconds` of each speaker, evenly from their sessions."""
     grouped: dict[str, dict[str, list[Clip]]] = defaultdict(lambda: defaultdict(list))
-    for clip in workers.map("Finding the recordings", _measured, clips):
-        if clip:
+    for found in workers.map("Finding the recordings", _measured, batched(clips, _TASK_CLIPS)):
+        for clip in found:
             grouped[clip.speaker][clip.session].append(clip)
     if len(grouped) < MIN_SPEAKERS:
         message = f"it takes at least {MIN_SPEAKERS} speakers with readable audio, and found {len(grouped)}"
         raise SamevoiceError("too_little_data", message)
-    by_name = enumerate(sorted(grouped.items()))
-    return [Speaker(number, _capped(list(sessions.values()), most_seconds)) for number, (_, sessions) in by_name]
+    kept = (_capped(list(sessions.values()), most_seconds) for _, sessions in sorted(grouped.items()))
+    return [
+        Speaker(number, sessions, [stamp(clip.excerpt.path) for session in sessions for clip in session])
+        for number, sessions in enumerate(kept)
+    ]
 
 
-def _measured(clip: Clip) -> Clip | None:
-    try:
-        return replace(clip, excerpt=replace(clip.excerpt, end=clip.excerpt.start + clip.excerpt.seconds()))
-    except SamevoiceError as error:
-        log.warning("Skipped %s", error)
-        return None
+def _measured(clips: Sequence[Clip]) -> list[Clip]:
+    found = []
+    for clip in clips:
+        try:
+            found.append(replace(clip, excerpt=replace(clip.excerpt, end=clip.excerpt.start + clip.excerpt.seconds())))
+        except SamevoiceError as error:
+            log.warning("Skipped %s", error)
+    return found
 
 
 def _capped(sessions: list[list[Clip]], room: float) -> list[list[Clip]]:

@@ -47,6 +47,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     copies: Annotated[int, Meta(ge=1, le=20)] = 1
     speaker_seconds: Annotated[float, Meta(ge=10, le=3600)] = 600
     gender_dependent: bool = False
+    shrink_to_fit: bool = False
     ubm_iterations: Iterations = 8
     subspace_iterations: Iterations = 6
     systems: dict[Annotated[str, Meta(pattern=r"\A[a-z]+\Z")], SystemRecipe | None]

@@ -5,6 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import get_args
 
+import msgspec
+import numpy as np
+
 from samevoice.dsp.arrays import Arrays
 from samevoice.offline_train.background import sample_frames, train_ubm
 from samevoice.offline_train.calibration_fit import fit_calibration
@@ -39,9 +42,12 @@ def train_system(
         return [part for part in parts if part.role in roles]
 
     def background(step: Step, *, hlda: int | None = None) -> Arrays:
-        frames = sample_frames(having("eigenvoices", "residual"), wanted.gaussians, step, workers)
-        ubm = train_ubm(frames, wanted.gaussians, recipe.ubm_iterations, step, workers)
-        return {"transform": train_hlda(classes_of(ubm, frames), hlda)} if hlda else ubm.arrays()
+        sample = sample_frames(having("eigenvoices", "residual"), wanted.gaussians, step, workers)
+        ubm = train_ubm(sample, wanted.gaussians, recipe.ubm_iterations, step, workers)
+        if not hlda:
+            return ubm.arrays()
+        workers.progress("HLDA", 0, 1)
+        return {"transform": train_hlda(classes_of(ubm, sample.load("frames")["frames"]), hlda)}
 
     gender = parts[0].gender
     step = root.then("data", [part.features.key for part in parts], gender, wanted.gaussians, recipe.ubm_iterations)
@@ -76,13 +82,21 @@ def train_system(
     trainer = FactorTrainer(wanted, channels, ubm, workers)
     step = step.then("factors", recipe.subspace_iterations)
     factors = trainer.train(aligned, ["eigenvoices"], recipe.subspace_iterations, step)
-    # The residual's speakers are new to the subspaces too, and widen the range of impostors. The copy of the factors
-    # takes its large derived tables with it when it goes.
-    held_out = having("calibration", "residual")
-    unseeing = assembled(replace(factors), having("eigenvoices"))
-    trials = calibration_trials(unseeing, channels, held_out, len(recipe.speeds), root.random(), workers)
-    calibrations = {pair: fit_calibration(scored, "generic") for pair, scored in trials.items()}
-    del unseeing, trials
 
-    factors = trainer.train(aligned, get_args(Role), _FINAL_ITERATIONS, step.then("final"), factors)
-    return assembled(factors, parts), SystemEntry(settings, calibrations)
+    def calibrated() -> Arrays:
+        # The residual's speakers are new to the subspaces too, and widen the range of impostors. The copy of the
+        # factors takes its large derived tables with it when it goes.
+        held_out = having("calibration", "residual")
+        unseeing = assembled(replace(factors), having("eigenvoices"))
+        trials = calibration_trials(unseeing, channels, held_out, len(recipe.speeds), root.random(), workers)
+        fits = {pair: fit_calibration(scored, "generic") for pair, scored in trials.items()}
+        return {"entry": np.frombuffer(msgspec.json.encode(SystemEntry(settings, fits)), np.uint8)}
+
+    def finished() -> Arrays:
+        again = replace(trainer, workers=workers.within("with every speaker"))
+        final = again.train(aligned, get_args(Role), _FINAL_ITERATIONS, step.then("final"), factors)
+        return assembled(final, parts).arrays()
+
+    last = step.then("system", wanted)
+    entry = msgspec.json.decode(last.then("calibration").cached(calibrated)["entry"].tobytes(), type=SystemEntry)
+    return System.from_arrays(settings, last.cached(finished)), entry

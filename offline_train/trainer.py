@@ -14,12 +14,12 @@ from samevoice.dsp.files import Excerpt
 from samevoice.offline_train.clips import Clip
 from samevoice.offline_train.dataset import Part
 from samevoice.offline_train.pieces import Variety, extract, features_step
-from samevoice.offline_train.plan import Role, Speaker, find_speakers, make_shards
+from samevoice.offline_train.plan import Role, Shard, Speaker, find_speakers, make_shards
 from samevoice.offline_train.recipe import Recipe
-from samevoice.offline_train.sizes import check_sizes
+from samevoice.offline_train.sizes import fitted
 from samevoice.offline_train.system_training import train_system
 from samevoice.offline_train.workers import Workers
-from samevoice.offline_train.workspace import Step, stamp
+from samevoice.offline_train.workspace import Step, cannot_write, stamp
 from samevoice.scoring.labels import GENDERS
 from samevoice.scoring.model_files import save_model
 
@@ -33,7 +33,10 @@ def train(
     if sorted(system.band for system in recipe.wanted.values()) not in (["narrow"], ["narrow", "wide"]):
         raise SamevoiceError("bad_settings", "a model needs one narrowband system, and may have one wideband system")
     root = Step(work, str(recipe.seed))
-    speakers, features = prepare(clips, noises, recipe, root, workers)
+    speakers = find_speakers(clips, recipe.speaker_seconds, workers)
+    shards = make_shards(speakers, root.random())
+    recipe = fitted(recipe, shards)
+    features = _features(shards, noises, recipe, root, workers)
     systems = {}
     for name, system in recipe.wanted.items():
         parts = features[name]
@@ -52,22 +55,29 @@ def train(
 
     data = {"speakers": len(speakers), "hours": round(sum(speaker.seconds for speaker in speakers) / 3600, 2)}
     settings = {key: value for key, value in msgspec.to_builtins(recipe).items() if key not in ("name", "credits")}
-    save_model(out, systems, recipe.name or out.name, recipe.credits, data | {"settings": settings})
+    try:
+        save_model(out, systems, recipe.name or out.name, recipe.credits, data | {"settings": settings})
+    except OSError as error:
+        raise cannot_write(out, error.strerror) from error
 
 
 def prepare(
     clips: Sequence[Clip], noises: Sequence[Excerpt], recipe: Recipe, root: Step, workers: Workers
 ) -> tuple[list[Speaker], dict[str, list[Part]]]:
-    """The speakers, and each system's features."""
+    """The speakers, and each system's features, for experiments that train on some of them."""
     speakers = find_speakers(clips, recipe.speaker_seconds, workers)
-    shards = make_shards(speakers, root.random())
-    check_sizes(recipe, shards)
+    return speakers, _features(make_shards(speakers, root.random()), noises, recipe, root, workers)
+
+
+def _features(
+    shards: Sequence[Shard], noises: Sequence[Excerpt], recipe: Recipe, root: Step, workers: Workers
+) -> dict[str, list[Part]]:
     augmenting = root.then("augmenting", recipe.speeds, recipe.copies, [stamp(noise.path) for noise in noises])
     tasks = [(shard, shard.step(augmenting)) for shard in shards]
     kinds = {name: (system.band, system.features) for name, system in recipe.wanted.items()}
     variety = Variety(frozenset(kinds.values()), recipe.speeds, recipe.copies)
     list(workers.map("Augmenting", partial(extract, variety, noises), tasks))
-    return speakers, {
+    return {
         name: [Part(shard.role, features_step(audio, *kind)) for shard, audio in tasks] for name, kind in kinds.items()
     }
 

@@ -1,16 +1,23 @@
 """Where a run keeps what it has computed, so that it resumes after a kill and holds little in memory."""
 
 import hashlib
-import uuid
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 import safetensors.numpy
 
-from samevoice.dsp.arrays import Arrays
+from samevoice.dsp.arrays import Arrays, Floats
+from samevoice.dsp.errors import SamevoiceError
+
+Stamp = tuple[str, int, int]
+
+UNFINISHED = ".unfinished"  # ends the name of a folder that the next run may delete
 
 
 @dataclass(frozen=True)
@@ -38,21 +45,49 @@ class Step:
 
     def load(self, *names: str) -> Arrays:
         """The named arrays, or all of them."""
-        with safetensors.safe_open(self.path, "numpy") as file:
+        with self._opened() as file:
             return {name: file.get_tensor(name) for name in names or file.keys()}
 
+    def rows(self, name: str, spans: Iterable[tuple[int, int]]) -> list[Floats]:
+        """Runs of an array's rows, from a start to a stop, without reading the rest."""
+        with self._opened() as file:
+            return [file.get_slice(name)[int(start) : int(stop)] for start, stop in spans]
+
     def save(self, arrays: Arrays) -> None:
-        unfinished = self.folder / f"{uuid.uuid4().hex}.unfinished"
-        safetensors.numpy.save_file({name: np.asarray(each, order="C") for name, each in arrays.items()}, unfinished)
-        unfinished.replace(self.path)
+        """The result takes its name only once it is whole."""
+        ordered = {name: np.asarray(each, order="C") for name, each in arrays.items()}
+        try:
+            # A folder, because safetensors makes a temporary file of its own, which a kill would leave.
+            with tempfile.TemporaryDirectory(UNFINISHED, dir=self.folder) as scratch:
+                safetensors.numpy.save_file(ordered, whole := Path(scratch, "arrays"))
+                whole.replace(self.path)
+        except OSError as error:
+            raise cannot_write(self.folder, error.strerror) from error
+        except safetensors.SafetensorError as error:
+            raise cannot_write(self.folder, str(error).rpartition("I/O error: ")[2]) from error
 
     def cached(self, compute: Callable[[], Arrays]) -> Arrays:
         if not self.done:
             self.save(compute())
         return self.load()
 
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        try:
+            with safetensors.safe_open(self.path, "numpy") as file:
+                yield file
+        except safetensors.SafetensorError as error:
+            raise SamevoiceError("file", f"{self.path} is damaged; delete it and run the same command") from error
 
-def stamp(path: Path) -> tuple[str, int, int]:
-    """What changes when a file does."""
-    status = path.stat()
+
+def cannot_write(folder: Path, cause: object) -> SamevoiceError:
+    return SamevoiceError("file", f"cannot write to {folder}: {cause}. Mend that, and run the same command to go on")
+
+
+def stamp(path: Path) -> Stamp:
+    """What changes when a file does. One that is gone is reported by whatever reads it."""
+    try:
+        status = path.stat()
+    except OSError:
+        return str(path), 0, 0
     return str(path), status.st_size, status.st_mtime_ns

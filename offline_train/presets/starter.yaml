@@ -1,4 +1,5 @@
 # The sizes of the model that ships in the package: small enough for hundreds of calls a core.
+shrink_to_fit: true
 systems:
   narrow:
     band: narrow

@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 import threadpoolctl
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from samevoice.offline_train.workers import Workers
+from samevoice.offline_train.workers import Pool, Threads, Workers
 
 _LINE_SECONDS = 15  # between lines of progress, where there is no terminal for a bar
 
@@ -25,9 +26,19 @@ def progress_bars() -> Progress:
 
 @contextmanager
 def workers_with_progress(jobs: int | None) -> Iterator[Workers]:
-    count = max(1, jobs or os.cpu_count() or 1)
-    with progress_bars() as bars, threadpoolctl.threadpool_limits(1), ThreadPoolExecutor(count) as executor:
-        logging.basicConfig(format="%(message)s")
+    count = max(1, jobs or len(os.sched_getaffinity(0)))
+    executor = ThreadPoolExecutor(count)
+    with with_progress(Threads(executor, count)) as workers:
+        try:
+            yield workers
+        finally:
+            executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def with_progress(pool: Pool[Any]) -> Iterator[Workers]:
+    # BLAS rounds differently with each number of threads.
+    with progress_bars() as bars, threadpoolctl.threadpool_limits(1), _each_warning_once():
         bar, started, next_line = bars.add_task(""), time.monotonic(), time.monotonic() + 1
 
         def show(title: str, done: int, total: int) -> None:
@@ -37,4 +48,23 @@ def workers_with_progress(jobs: int | None) -> Iterator[Workers]:
                 next_line = now + _LINE_SECONDS
                 print(f"{now - started:5.0f} s  {title}: {done} of {total}", file=sys.stderr, flush=True)
 
-        yield Workers(executor, count, show)
+        yield Workers(pool, show)
+
+
+@contextmanager
+def _each_warning_once() -> Iterator[None]:
+    """Many tasks may meet the same bad file."""
+    shown: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in shown
+        shown.add(record.getMessage())
+        return new
+
+    logger, handler = logging.getLogger("samevoice"), logging.StreamHandler()
+    handler.addFilter(is_new)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)

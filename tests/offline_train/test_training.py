@@ -2,10 +2,11 @@ import json
 import subprocess
 
 import pytest
+import yaml
 from support import clips
 from support.daemons import COMMAND, refused, run, wait_until
 from support.synthetic import speech, write_corpus
-from support.training import write_tiny_settings
+from support.training import fingerprint, write_tiny_settings
 
 from samevoice import Verifier
 
@@ -21,10 +22,6 @@ def folder(tmp_path_factory):
     assert done.returncode == 0, done.stderr
     assert "broken.wav" in done.stderr
     return folder
-
-
-def fingerprint(model):
-    return json.loads((model / "model.json").read_text())["fingerprint"]
 
 
 @pytest.mark.parametrize("rate", [8000, 16000])
@@ -58,13 +55,17 @@ def test_the_model_folder_keeps_no_features_and_no_paths(folder):
     assert str(folder) not in (folder / "whole/model.json").read_text()
 
 
-def test_too_little_data_is_refused_with_settings_that_fit(tmp_path):
+def test_the_starter_s_sizes_shrink_to_a_small_corpus_or_are_refused_with_settings_that_fit(tmp_path):
     write_corpus(tmp_path / "calls", range(12), sessions=1, seconds=16, rate=8000)
-    refusal = run("train", "calls", "--out", "model", cwd=tmp_path, text=True)
+    (tmp_path / "strict.yaml").write_text("shrink_to_fit: false")
+    refusal = run("train", "calls", "--out", "model", "--config", "strict.yaml", cwd=tmp_path, text=True)
     assert refusal.returncode == 2
-    (tmp_path / "fits.yaml").write_text(refusal.stderr[refusal.stderr.index("systems:") :])
-    done = run("train", "calls", "--out", "model", "--config", "fits.yaml", "--json", cwd=tmp_path, text=True)
+    advice = refusal.stderr[refusal.stderr.index("systems:") :]
+    done = run("train", "calls", "--out", "model", "--json", cwd=tmp_path, text=True)
+    assert advice in done.stderr
     assert list(json.loads(done.stdout)["systems"]) == ["narrow"]
+    used = json.loads((tmp_path / "model/model.json").read_text())["training"]["settings"]["systems"]["narrow"]
+    assert yaml.safe_load(advice)["systems"]["narrow"].items() <= used.items()
     assert Verifier(tmp_path / "model").compare(clips.path("linda-enrol"), clips.path("linda-call")).llr is not None
 
 
