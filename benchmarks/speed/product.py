@@ -87,7 +87,7 @@ class Jfa:
         subspace = Subspace(basis)
         totals = factors.expectations(subspace, items[:_BATCH])
         for start in range(_BATCH, len(items), _BATCH):
-            totals += factors.expectations(subspace, items[start : start + _BATCH])
+            totals.add(subspace, items[start : start + _BATCH])
         factors.maximised(totals, self._ubm.weights)
 
     def enrol_statistics(self, recording: Statistics) -> None:
