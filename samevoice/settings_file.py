@@ -3,9 +3,8 @@
 import difflib
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 import yaml
@@ -49,9 +48,8 @@ def _load(path: Path, kind: inspect.Type) -> dict[str, Any]:
 
     text = read_text(path, _MAX_BYTES, "bad_settings")
     try:
-        if (root := yaml.compose(text, yaml.SafeLoader)) is None:
+        if (root := yaml.compose(text, _BoundedLoader)) is None:
             return {}
-        _check_shape(root)
         values = _value(root, kind, path.parent, "") or {}
         if not isinstance(values, dict):
             raise _fault(root, "settings are lines of the form key: value")
@@ -63,39 +61,48 @@ def _load(path: Path, kind: inspect.Type) -> dict[str, Any]:
         raise SamevoiceError("bad_settings", f"{path}{where}: {problem}") from None
     except (yaml.YAMLError, ValueError, OverflowError):  # the last two are from an escape such as "\Uffffffff"
         raise SamevoiceError("bad_settings", f"{path} has a character that YAML does not allow") from None
-    except RecursionError:
-        raise SamevoiceError("bad_settings", f"{path}: it is nested more than {_MAX_DEPTH} deep") from None
 
 
-def _fault(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+def _fault(place: yaml.Node | yaml.Event, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=cast(yaml.Mark, place.start_mark))
 
 
-def _check_shape(root: yaml.Node) -> None:
-    """Before anything is built, since a few lines of aliases can stand for billions of values."""
-    for count, node in enumerate(_expanded(root, 0), 1):
-        if count > _MAX_VALUES:
-            raise _fault(root, f"it has more than {_MAX_VALUES:,} values, counting those that aliases repeat")
-        if isinstance(node, yaml.ScalarNode) and len(node.value) > _MAX_CHARACTERS:
-            raise _fault(node, f"a value has more than {_MAX_CHARACTERS:,} characters")
-        if isinstance(node, yaml.MappingNode):
-            seen = set()
-            for key, _ in node.value:
-                if not isinstance(key, yaml.ScalarNode):
-                    raise _fault(key, "a key must be a plain word")
-                if key.value in seen:
-                    raise _fault(key, "this key comes twice")
-                seen.add(key.value)
+class _BoundedLoader(yaml.SafeLoader):
+    """Stops as soon as a limit is passed: a few lines of aliases can stand for billions of values."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._depth = self._count = 0
+        self._sizes: dict[yaml.Node, int] = {}
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        event, before = self.peek_event(), self._count  # type: ignore[no-untyped-call]
+        if self._depth > _MAX_DEPTH:
+            raise _fault(event, f"it is nested more than {_MAX_DEPTH} deep")
+        if isinstance(event, yaml.ScalarEvent) and len(event.value) > _MAX_CHARACTERS:
+            raise _fault(event, f"a value has more than {_MAX_CHARACTERS:,} characters")
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if isinstance(event, yaml.AliasEvent):
+            self._count += self._sizes.get(node, _MAX_VALUES)  # one that has no size yet contains itself
+        else:
+            self._count += 1
+            self._sizes[node] = self._count - before
+            _check_keys(node)
+        if self._count > _MAX_VALUES:
+            raise _fault(event, f"it has more than {_MAX_VALUES:,} values, counting those that aliases repeat")
+        return node
 
 
-def _expanded(node: yaml.Node, depth: int) -> Iterator[yaml.Node]:
-    if depth > _MAX_DEPTH:
-        raise _fault(node, f"it is nested more than {_MAX_DEPTH} deep")
-    yield node
-    if not isinstance(node, yaml.ScalarNode):
-        for item in node.value:
-            for child in item if isinstance(item, tuple) else [item]:
-                yield from _expanded(child, depth + 1)
+def _check_keys(node: yaml.Node) -> None:
+    seen = set()
+    for key, _ in node.value if isinstance(node, yaml.MappingNode) else []:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _fault(key, "a key must be a plain word")
+        if key.value in seen:
+            raise _fault(key, "this key comes twice")
+        seen.add(key.value)
 
 
 def _value(node: yaml.Node, kind: inspect.Type, folder: Path, prefix: str) -> Any:

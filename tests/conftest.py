@@ -12,7 +12,7 @@ from samevoice.models import open_model
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for child processes: tests run side by side, and idle BLAS threads spin
 threadpoolctl.threadpool_limits(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
-settings.register_profile("fuzz", derandomize=False, deadline=None, max_examples=400, print_blob=True)
+settings.register_profile("fuzz", derandomize=False, deadline=None, max_examples=800, print_blob=True)
 
 
 def pytest_configure(config):

@@ -66,7 +66,7 @@ def test_a_name_stays_text_without_quotes(tmp_path, name):
         ("workers: 1\nexpire_days: 2026-13-01\n", "line 2: this value cannot be read"),
         ("limits:\n\tstreams: 5\n", "line 2: found character"),
         ("- workers\n", "key: value"),
-        ("watchlist: &me [*me]\n", "nested more than"),
+        ("watchlist: &me [*me]\n", "aliases"),
         pytest.param(BOMB, "aliases", id="a bomb of aliases"),
         pytest.param(MERGES, "aliases", id="a bomb of merges"),
         pytest.param("watchlist: " + "[" * 30 + "]" * 30, "nested more than", id="deep"),

@@ -1,4 +1,10 @@
-"""Inputs for the parsers' property tests. Plain noise fails a parser's first check, so these stay close to valid."""
+r"""Inputs for the parsers' property tests. Plain noise fails a parser's first check, so these stay close to valid.
+
+The same tests run unseeded and forty times as long with:
+
+    .venv/bin/pytest -m hypothesis --hypothesis-profile fuzz tests/daemon tests/front_door \
+        tests/offline_train/test_lists.py tests/dsp/test_audio_files.py tests/dsp/test_decoding.py
+"""
 
 from hypothesis import settings
 from hypothesis import strategies as st
