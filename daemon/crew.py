@@ -53,7 +53,7 @@ class Crew:
         shared = None
         if settings.workers > 1:
             shared = self._resources.enter_context(await asyncio.to_thread(_shared, model))
-            model = attach(shared.fileno())
+            model = await asyncio.to_thread(attach, shared.fileno())
         self.voices = Voices(await asyncio.to_thread(Registry, model, settings))
         self._resources.push_async_callback(asyncio.to_thread, self.voices.close)
         self.workers = [Worker(model.fingerprint, self._employer.follow) for _ in range(settings.workers)]

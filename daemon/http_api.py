@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
@@ -20,6 +20,7 @@ from samevoice.daemon.handler import Caller, Handler
 from samevoice.daemon.refusals import refusal
 from samevoice.daemon.requests import PROTOCOL_VERSION, AnyRequest
 from samevoice.daemon.settings import HttpSettings
+from samevoice.daemon.strangers import Strangers
 from samevoice.daemon.tls import Certificate
 from samevoice.dsp.errors import SamevoiceError
 
@@ -53,25 +54,36 @@ class HttpApi:
 
     @asynccontextmanager
     async def serving(self, handler: Handler, counts: metrics.Metrics) -> AsyncIterator[None]:
+        async def respond(request: web.Request) -> web.Response:
+            return await self._respond(handler, counts, strangers, request)
+
         app = web.Application(client_max_size=self._largest_body)
-        app.router.add_route("*", "/{path:.*}", partial(self._respond, handler, counts))
+        app.router.add_route("*", "/{path:.*}", respond)
         log.addFilter(_without_request_text)
         runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=_SHUTDOWN_SECONDS)
         await runner.setup()
+        assert runner.server
+        strangers = Strangers(runner.server, _BODY_SECONDS)
         try:
-            tls = self.certificate.context if self.certificate else None
-            try:
-                await web.TCPSite(runner, *self._address, ssl_context=tls).start()
-            except OSError as error:
-                raise SamevoiceError("socket", f"cannot listen on {self._url}: {error.strerror}") from error
-            log.info("HTTP requests at %s", self._url)
-            yield
+            with closing(await self._listen(strangers)):
+                log.info("HTTP requests at %s", self._url)
+                yield
         finally:
             await runner.cleanup()
 
-    async def _respond(self, handler: Handler, counts: metrics.Metrics, request: web.Request) -> web.Response:
+    async def _listen(self, strangers: Strangers) -> asyncio.Server:
+        loop, tls = asyncio.get_running_loop(), self.certificate.context if self.certificate else None
+        try:
+            return await loop.create_server(strangers.connection, *self._address, backlog=1024, ssl=tls)
+        except OSError as error:
+            raise SamevoiceError("socket", f"cannot listen on {self._url}: {error.strerror}") from error
+
+    async def _respond(
+        self, handler: Handler, counts: metrics.Metrics, strangers: Strangers, request: web.Request
+    ) -> web.Response:
         try:
             caller = self._caller(request)
+            strangers.recognise(request.protocol)
             if request.path == "/metrics":
                 return web.Response(body=counts.page(), headers={"Content-Type": metrics.CONTENT_TYPE})
             folder, _, op = request.path.rpartition("/")

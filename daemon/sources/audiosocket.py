@@ -77,6 +77,11 @@ class _Connection:
                     self._board.refuse(self._name, _SOURCE, error.code, error.message)
                 self._part()
 
+    @property
+    def promise(self) -> tuple[bool, bool, float]:
+        """Orders those without a stream by how likely they are to become a call."""
+        return not self._parting, bool(self._name), self._deadline
+
     def close(self) -> None:
         if self._catching_up:
             self._catching_up.cancel()
@@ -155,6 +160,9 @@ async def audiosocket(board: Switchboard, settings: AudioSocketSettings) -> Asyn
     lines: set[Line] = set()
 
     def accept() -> None:
+        # When there are too many, those that have had their chance to speak make way, so they cannot keep calls out.
+        waiting = [line for line in lines if not line.stream and isinstance(line, _Connection)]
+        waiting.sort(key=lambda line: line.promise, reverse=True)
         for _ in range(SPARE_CONNECTIONS):
             try:
                 peer, (host, *_) = listener.accept()
@@ -166,11 +174,15 @@ async def audiosocket(board: Switchboard, settings: AudioSocketSettings) -> Asyn
             if not gate.admits(host):
                 board.refuse("", _SOURCE, "forbidden", f"{host} is not an allowed address")
                 peer.close()
-            elif len(lines) >= board.settings.limits.streams + SPARE_CONNECTIONS:
-                board.refuse("", _SOURCE, "overloaded", "there are too many connections")
-                peer.close()
-            else:
+            elif len(lines) < board.settings.limits.streams + SPARE_CONNECTIONS:
                 _Connection(board, settings, peer, lines)
+            else:
+                board.refuse("", _SOURCE, "overloaded", "there are too many connections")
+                if waiting:
+                    waiting.pop().close()
+                    _Connection(board, settings, peer, lines)
+                else:
+                    peer.close()
 
     with gate.listen() as listener:
         async with polled(lines, accept):

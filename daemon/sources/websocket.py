@@ -9,11 +9,11 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from aiohttp.http import HttpProcessingError
 
 from samevoice.daemon.credentials import same_secret
-from samevoice.daemon.sources.gate import SPARE_CONNECTIONS
 from samevoice.daemon.sources.settings import WebSocketSettings
 from samevoice.daemon.sources.websocket_access import Access
 from samevoice.daemon.sources.websocket_call import WebSocketCall
 from samevoice.daemon.sources.websocket_dialects import DIALECTS, Media, Said, Start
+from samevoice.daemon.strangers import Strangers
 from samevoice.daemon.switchboard import Refused, Switchboard
 from samevoice.dsp.errors import SamevoiceError
 
@@ -31,19 +31,7 @@ class _Server:
         self.access = Access(settings)
         self.http = web.Server(self._answer, logger=log, access_log=None)
         self._board, self._settings = board, settings
-        self._strangers: dict[web.RequestHandler, asyncio.TimerHandle] = {}  # connections that are not yet calls
-
-    def connection(self) -> web.RequestHandler:
-        """When too many wait, the oldest goes, so that silent connections cannot keep calls out."""
-        if len(self._strangers) >= SPARE_CONNECTIONS:
-            self._dismiss(next(iter(self._strangers)))
-        connection, wait = self.http(), self._settings.greeting_seconds
-        self._strangers[connection] = asyncio.get_running_loop().call_later(wait, self._dismiss, connection)
-        return connection
-
-    def _dismiss(self, connection: web.RequestHandler) -> None:
-        self._strangers.pop(connection).cancel()
-        connection.force_close()
+        self.strangers = Strangers(self.http, settings.greeting_seconds)  # connections that are not yet calls
 
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         platform = request.path.strip("/").rpartition("/")[2]  # a proxy may keep its own prefix
@@ -74,8 +62,7 @@ class _Server:
                 elif isinstance(said, Start) and not call:
                     self._check_secret(platform, said)
                     call = WebSocketCall.open(self._board, platform, said)
-                    if timer := self._strangers.pop(request.protocol, None):
-                        timer.cancel()
+                    self.strangers.recognise(request.protocol)
                     watcher = asyncio.create_task(_close_after(call, socket))
                 elif said == "stop":
                     break
@@ -124,7 +111,7 @@ async def websocket(board: Switchboard, settings: WebSocketSettings) -> AsyncIte
     server = _Server(board, settings)
     tls = server.access.tls
     listener = await asyncio.get_running_loop().create_server(
-        server.connection,
+        server.strangers.connection,
         sock=server.access.gate.listen(),
         backlog=1024,
         ssl=tls,
