@@ -97,7 +97,7 @@ class Handler:
         name, claim = request.stream, self._board.claim(request.claim, request.false_accept_rate)
         self._board.intent(name).claim = claim  # even a failed claim ends the one before it
         if stream := self._board.streams.get(name):
-            await stream.worker.ask(messages.SetClaim(name, claim))
+            await stream.ask(messages.SetClaim(name, claim))
             return stream.state()
         await self._check(claim)
         return await self._state_if_open(name)
@@ -111,12 +111,12 @@ class Handler:
         finally:  # as with claims, even a failure ends the one before it
             self._board.intent(name).sought = sought
             if stream := self._board.streams.get(name):
-                await stream.worker.ask(messages.SetGroup(name, sought))
+                await stream.ask(messages.SetGroup(name, sought))
         return await self._state_if_open(name)
 
     async def _reset(self, request: requests.Reset, caller: Caller) -> Fields:
         stream = self._running(request.stream)
-        await stream.worker.ask(messages.Reset(stream.name))
+        await stream.ask(messages.Reset(stream.name))
         return stream.state()
 
     async def _close(self, request: requests.Close, caller: Caller) -> Fields:
@@ -146,7 +146,7 @@ class Handler:
         request = enrolment.request
         await self._board.voices.ask(lambda registry: registry.check_may_enrol(request.speaker, request.mode))
         if name in self._board.streams or self._board.results.get(name):
-            return await self._running(name).worker.ask(messages.Enrol(name, enrolment))
+            return await self._running(name).ask(messages.Enrol(name, enrolment))
         self._board.intent(name).enrolment = enrolment
         return {"pending": True, "speaker": request.speaker}
 

@@ -19,6 +19,8 @@ from samevoice.scoring.decision import Verdict
 
 log = logging.getLogger(__name__)
 
+_HELD_SECONDS = 0.5  # at most, so that the check of the rate still sees the sender's pace
+_ROUNDING_SECONDS = 0.001
 _POSITION = "stream", "source", "seq", "utterance", "audio_seconds", "dropped_seconds"
 _UNSCORED = {"reason": "internal_error", "llr": None, "threshold": None, "calibration": None}
 
@@ -37,7 +39,9 @@ class Inlet:
         self.active_at = time.monotonic()
 
         self._state = self._unheard_state()
-        self._fed_seconds = 0.0
+        self._fed_seconds = self._sent_seconds = self._arrived = 0.0
+        self._held: list[bytes] = []
+        self._step = 0 if self.format.utterances else settings.score_interval - _ROUNDING_SECONDS
         self._backlog_limit = settings.limits.backlog_seconds + settings.score_interval
         self._floats = Decoder("f32le")
         self._drained = asyncio.Event()
@@ -46,28 +50,37 @@ class Inlet:
         """Name the format of the bytes that come next."""
         if (encoding, rate) != (self.format.encoding, self.format.rate):
             self.format = replace(self.format, encoding=encoding, rate=rate)
-            self.worker.send(messages.Relabel(self.name, encoding, rate))
+            self._send(messages.Relabel(self.name, encoding, rate))
 
     def feed(self, data: bytes) -> None:
         if self.format.encoding == "f32le":  # only floats can be invalid, and their sender is told without a round trip
             data = self._floats.push(data).tobytes()
-        if data and not self.cause:
-            self.active_at = time.monotonic()
-            self._fed_seconds += len(data) / (SAMPLE_BYTES[self.format.encoding] * self.format.rate)
-            self.worker.send(messages.Audio(self.name, data, self.active_at))
+        if not data or self.cause:
+            return
+        self.active_at = self._arrived = time.monotonic()
+        self._fed_seconds += len(data) / (SAMPLE_BYTES[self.format.encoding] * self.format.rate)
+        self._held.append(data)
+        # A message has a cost however little it holds, and the engine does nothing with audio until a score is due.
+        if self._fed_seconds >= min(self._state["audio_seconds"] + self._step, self._sent_seconds + _HELD_SECONDS):
+            self._send_audio()
 
     def feed_silence(self, seconds: float) -> None:
         if not self.cause:
             self.active_at = time.monotonic()
             self._fed_seconds += seconds
-            self.worker.send(messages.Silence(self.name, seconds, self.active_at))
+            self._send(messages.Silence(self.name, seconds, self.active_at))
 
     def doubt(self, reason: str, *, holds: bool = True) -> None:
         """No verdict is given while a reason to doubt the audio holds."""
-        self.worker.send(messages.Doubt(self.name, reason, holds))
+        self._send(messages.Doubt(self.name, reason, holds))
 
     def reset(self) -> None:
-        self.worker.send(messages.Reset(self.name))
+        self._send(messages.Reset(self.name))
+
+    async def ask(self, question: messages.Question) -> Fields:
+        """The engine's reply, once it has all the audio so far."""
+        self._send_audio()
+        return await self.worker.ask(question)
 
     @property
     def full(self) -> bool:
@@ -91,7 +104,7 @@ class Inlet:
         if not self.cause:
             self.cause = cause
             self._drained.set()
-            self.worker.send(messages.End(self.name, cause))
+            self._send(messages.End(self.name, cause))
 
     def state(self) -> Fields:
         return self.with_losses(self._state)
@@ -132,6 +145,15 @@ class Inlet:
                 report("match", **state[key], final=True)
         report("end", cause="error", enrolment=None)
         return updates
+
+    def _send(self, command: messages.Command) -> None:
+        self._send_audio()
+        self.worker.send(command)
+
+    def _send_audio(self) -> None:
+        held, self._held, self._sent_seconds = self._held, [], self._fed_seconds
+        if held:
+            self.worker.send(messages.Audio(self.name, b"".join(held), self._arrived))
 
     def _unheard_state(self) -> Fields:
         position = dict(zip(_POSITION, (self.name, self.source, 0, 0, 0.0, 0.0), strict=True))
