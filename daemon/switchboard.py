@@ -1,6 +1,7 @@
 """The switchboard: it admits streams, hands each to a worker, and publishes what the workers report."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +22,7 @@ from samevoice.dsp.errors import SamevoiceError
 from samevoice.scoring.model import Model
 
 _KEPT_RESULTS = 100_000
+_UNWINDING_SECONDS = 0.1
 
 
 class Refused(SamevoiceError):
@@ -68,6 +70,8 @@ class Switchboard:
             if not any(worker.streams for worker in crew.workers):
                 await crew.close()
                 self._crews.remove(crew)
+                # Its model is held in reference cycles, which a quiet daemon might not collect for days.
+                asyncio.get_running_loop().call_later(_UNWINDING_SECONDS, gc.collect)
 
     async def close(self) -> None:
         await asyncio.gather(*(crew.close() for crew in self._crews))

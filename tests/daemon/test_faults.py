@@ -127,6 +127,17 @@ def test_a_sender_that(daemon, call, size, pause):
         assert daemon.client.close(name)["dropped_seconds"] == 0
 
 
+def test_a_client_that_floods_and_reads_no_replies(daemon, call):
+    request = msgpack.packb({"op": "audio", "stream": "flood", "data": spoken("cori-call", "s16le")})
+    daemon.client.open("flood", 8000, claim="linda")
+    with connected(daemon, zmq.DEALER, "control", rcvhwm=1) as client:
+        for _ in range(500):
+            client.send(request)
+        wait_until(lambda: state(daemon, "flood")["audio_seconds"])
+        call()
+        assert daemon.client.close("flood")["audio_seconds"] < 500 * clips.audio("cori-call").seconds
+
+
 @contextmanager
 def silent_connections(daemon, source):
     with ExitStack() as lines:

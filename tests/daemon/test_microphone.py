@@ -22,7 +22,7 @@ def sentence(name):
 
 
 @pytest.mark.rig
-def test_each_utterance_gets_its_own_result_and_an_unplug_is_survived(microphone):
+def test_each_utterance_gets_its_own_result_and_an_unplug_and_a_reload_are_survived(microphone):
     with running_daemon(enrolled=True, env=microphone.env, microphone={"device": "pulse"}) as daemon:
         events = daemon.events("microphone")
         daemon.client.claim("microphone", "linda")
@@ -32,6 +32,9 @@ def test_each_utterance_gets_its_own_result_and_an_unplug_is_survived(microphone
         microphone.unplug()
         assert until(events, "end")[-1]["cause"] == "device_lost"
         microphone.plug_in()
+        until(events, "start")
+        daemon.reload(workers=daemon.settings["workers"] + 1)
+        assert until(events, "end")[-1]["cause"] == "reloaded"
         until(events, "start")
         microphone.say(sentence("linda-call"))
         result = until(events, "utterance")[-1]
