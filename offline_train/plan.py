@@ -99,7 +99,7 @@ def make_shards(speakers: Sequence[Speaker], random: np.random.Generator) -> lis
     count = min(most, max(least, min(wanted, len(speakers) // 5), len(returning) // 3))
     if len(returning) < count:
         log.warning(
-            "Only %d speakers have more than one session, so the calibration also compares halves of one recording. "
+            "Too few speakers (%d) have a second session, so the calibration also compares halves of one recording. "
             "The false-accept rate is not affected, but the llr will be overconfident.",
             len(returning),
         )

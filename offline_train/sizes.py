@@ -38,10 +38,10 @@ def fitted(recipe: Recipe, shards: Sequence[Shard]) -> Recipe:
             systems[name] = replace(system, **over)
     if not lines:
         return recipe
-    left = f"{len(speakers)} speakers and {share * seconds / 60:.0f} minutes are left once some are held out"
+    left = f"{len(speakers)} speakers and {share * seconds / 60:.0f} min of audio are left once some are held out"
     sizes = "\n".join(["systems:", *lines])
     if not recipe.shrink_to_fit:
         advice = "Add speech, or save the following, which would fit, and pass it with --config"
         raise SamevoiceError("too_little_data", f"{left}: too little for these settings. {advice}:\n{sizes}")
-    log.warning("%s, so the model will be smaller than the settings ask:\n%s", left, sizes)
+    log.warning("%s, so these sizes are reduced to fit:\n%s", left, sizes)
     return replace(recipe, systems=recipe.systems | systems)

@@ -25,6 +25,8 @@ from samevoice.scoring.model_files import save_model
 
 log = logging.getLogger(__name__)
 
+_FEW_SPEAKERS = 100
+
 
 def train(
     clips: Sequence[Clip], noises: Sequence[Excerpt], recipe: Recipe, out: Path, work: Path, workers: Workers
@@ -34,6 +36,9 @@ def train(
         raise SamevoiceError("bad_settings", "a model needs one narrowband system, and may have one wideband system")
     root = Step(work, str(recipe.seed))
     speakers = find_speakers(clips, recipe.speaker_seconds, workers)
+    if len(speakers) < _FEW_SPEAKERS:
+        advice = "the starter model is likely to be more accurate, and `samevoice calibrate` fits it to your recordings"
+        log.warning("With only %d speakers to train on, %s.", len(speakers), advice)
     shards = make_shards(speakers, root.random())
     recipe = fitted(recipe, shards)
     features = _features(shards, noises, recipe, root, workers)
@@ -42,7 +47,7 @@ def train(
         parts = features[name]
         if sum(len(set(part.pieces["speaker"])) for part in _usable(parts)) <= len(speakers) / 2:
             if system.band == "narrow":
-                raise SamevoiceError("too_little_data", "no speech was found in most speakers' recordings")
+                raise SamevoiceError("too_little_data", "most speakers have no usable speech; see the files skipped")
             log.warning("Most speakers have no wideband speech, so the model will be narrowband only.")
             continue
         for gender in GENDERS if recipe.gender_dependent else [None]:

@@ -3,10 +3,12 @@
 import logging
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain, repeat
 from typing import Any
 
 import threadpoolctl
@@ -15,7 +17,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from samevoice.offline_train.workers import Pool, Threads, Workers
 
-_LINE_SECONDS = 15  # between lines of progress, where there is no terminal for a bar
+# Where there is no terminal for a bar, progress comes in lines.
+_FIRST_LINE_SECONDS = 2
+_LINE_SECONDS = 15
 
 
 def progress_bars() -> Progress:
@@ -39,16 +43,27 @@ def workers_with_progress(jobs: int | None) -> Iterator[Workers]:
 def with_progress(pool: Pool[Any]) -> Iterator[Workers]:
     # BLAS rounds differently with each number of threads.
     with progress_bars() as bars, threadpoolctl.threadpool_limits(1), _each_warning_once():
-        bar, started, next_line = bars.add_task(""), time.monotonic(), time.monotonic() + 1
+        bar, started, finished = bars.add_task("Starting"), time.monotonic(), threading.Event()
+        latest = "Starting"
 
         def show(title: str, done: int, total: int) -> None:
-            nonlocal next_line
+            nonlocal latest
+            latest = f"{title}: {done} of {total} done"
             bars.update(bar, description=title, completed=min(done, total - 1e-3), total=total)
-            if bars.disable and (now := time.monotonic()) >= next_line:
-                next_line = now + _LINE_SECONDS
-                print(f"{now - started:5.0f} s  {title}: {done} of {total}", file=sys.stderr, flush=True)
 
-        yield Workers(pool, show)
+        def print_lines() -> None:
+            """By the clock, since one task may take minutes."""
+            for seconds in chain([_FIRST_LINE_SECONDS], repeat(_LINE_SECONDS)):
+                if finished.wait(seconds):
+                    return
+                sys.stderr.write(f"{time.monotonic() - started:5.0f} s  {latest}\n")
+
+        if bars.disable:
+            threading.Thread(target=print_lines, daemon=True).start()
+        try:
+            yield Workers(pool, show)
+        finally:
+            finished.set()
 
 
 @contextmanager

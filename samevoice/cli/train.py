@@ -37,6 +37,7 @@ def train(args: Namespace) -> None:
         print_json(describe(model))
     else:
         print(printable(f"Trained the model {model.fingerprint}. Use it with --model {args.out}"))
+        print(printable(f"To measure it on other speakers: samevoice evaluate CORPUS --model {args.out}"))
 
 
 @contextmanager
