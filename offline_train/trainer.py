@@ -37,7 +37,7 @@ def train(
     root = Step(work, str(recipe.seed))
     speakers = find_speakers(clips, recipe.speaker_seconds, workers)
     if len(speakers) < _FEW_SPEAKERS:
-        advice = "the starter model is likely to be more accurate, and `samevoice calibrate` fits it to your recordings"
+        advice = "`samevoice calibrate`, which fits the starter model to your recordings, may serve you better"
         log.warning("With only %d speakers to train on, %s.", len(speakers), advice)
     shards = make_shards(speakers, root.random())
     recipe = fitted(recipe, shards)

@@ -35,6 +35,9 @@ def workers_with_progress(jobs: int | None) -> Iterator[Workers]:
     with with_progress(Threads(executor, count)) as workers:
         try:
             yield workers
+        except KeyboardInterrupt:
+            print("Stopping once the running tasks end", file=sys.stderr)
+            raise
         finally:
             executor.shutdown(cancel_futures=True)
 
