@@ -1,5 +1,8 @@
-"""What each of the daemon's processes sets for itself."""
+"""What each of the daemon's processes does for itself."""
 
+import asyncio
+import ctypes
+import gc
 import logging
 import os
 import resource
@@ -21,3 +24,10 @@ def tune_process() -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # some systems state a hard limit that they do not grant
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def release_memory() -> None:
+    """A retired model lies in reference cycles, which a quiet daemon might not collect for days."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps what each thread frees for that thread
+        asyncio.get_running_loop().run_in_executor(None, trim, 0)

@@ -1,7 +1,6 @@
 """The switchboard: it admits streams, hands each to a worker, and publishes what the workers report."""
 
 import asyncio
-import gc
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +11,7 @@ from samevoice.daemon.events import Fields, Publisher
 from samevoice.daemon.expiring import Expiring
 from samevoice.daemon.inlet import Inlet
 from samevoice.daemon.intent import Claim, Intent, Sought
+from samevoice.daemon.process import release_memory
 from samevoice.daemon.registry import checked_name
 from samevoice.daemon.requests import Rtp
 from samevoice.daemon.settings import Settings
@@ -22,7 +22,7 @@ from samevoice.dsp.errors import SamevoiceError
 from samevoice.scoring.model import Model
 
 _KEPT_RESULTS = 100_000
-_UNWINDING_SECONDS = 0.1
+_UNWINDING_SECONDS = 0.1  # for the last references to a retired crew to go
 
 
 class Refused(SamevoiceError):
@@ -70,8 +70,7 @@ class Switchboard:
             if not any(worker.streams for worker in crew.workers):
                 await crew.close()
                 self._crews.remove(crew)
-                # Its model is held in reference cycles, which a quiet daemon might not collect for days.
-                asyncio.get_running_loop().call_later(_UNWINDING_SECONDS, gc.collect)
+                asyncio.get_running_loop().call_later(_UNWINDING_SECONDS, release_memory)
 
     async def close(self) -> None:
         await asyncio.gather(*(crew.close() for crew in self._crews))

@@ -81,7 +81,7 @@ def test_a_dead_worker_s_streams_end_in_error_and_it_is_replaced(daemon):
     assert 'samevoice_streams{source="client"} 0.0' in page and page.count("process_cpu_seconds_total{worker=") == 2
 
 
-@pytest.mark.parametrize("workers", [2, 1])
+@pytest.mark.parametrize("workers", [1, 2])
 def test_a_new_model_takes_new_streams_and_a_damaged_one_nothing(daemon, model, tmp_path, workers):
     entries = {
         name: msgspec.structs.replace(entry, settings=msgspec.structs.replace(entry.settings, frame_weight=workers / 7))
@@ -111,18 +111,19 @@ def test_a_new_model_takes_new_streams_and_a_damaged_one_nothing(daemon, model, 
     wait_until(lambda: not any(worker.is_running() for worker in old_workers))
 
 
-def test_workers_outlast_a_signal_to_the_whole_service_but_not_a_killed_daemon():
+def test_workers_outlast_a_signal_to_the_whole_service_but_not_a_killed_daemon(daemon):
+    """It comes last, since it kills the module's daemon."""
+
     def gone(worker):
         try:
             return worker.status() == psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return True
 
-    with running_daemon(enrolled=True, workers=2) as daemon:
-        workers = daemon.workers
-        talking(daemon, "ab")
-        for worker in workers:
-            worker.terminate()
-        assert [finished(daemon, name)["decision"] for name in "ab"] == ["accept"] * len(workers)
-        daemon.process.kill()
-        wait_until(lambda: all(map(gone, workers)))
+    workers = daemon.workers
+    talking(daemon, "ab")
+    for worker in workers:
+        worker.terminate()
+    assert [finished(daemon, name)["decision"] for name in "ab"] == ["accept"] * len(workers)
+    daemon.process.kill()
+    wait_until(lambda: all(map(gone, workers)))
