@@ -7,13 +7,18 @@ from samevoice.dsp.row_product import RowProduct
 from samevoice.dsp.spectra import bin_frequencies, without_emphasis
 
 
-def mel_filters(rate: int, count: int, low_hz: float, high_hz: float) -> Floats:
-    """(filters, bins): triangles evenly spaced in mel, tilted upwards by 6 dB an octave at either rate."""
-    hertz = bin_frequencies(rate)
+def mel_triangles(hertz: Floats, count: int, low_hz: float, high_hz: float) -> Floats:
+    """(filters, bins): triangles evenly spaced in mel."""
     corners = np.linspace(np.log1p(low_hz / 700), np.log1p(high_hz / 700), count + 2)
     distance = np.abs(np.log1p(hertz / 700) - corners[1:-1, None]) / (corners[1] - corners[0])
-    filters: Floats = np.maximum(0, 1 - distance) * without_emphasis(rate) * (hertz / 1000) ** 2
-    return filters
+    triangles: Floats = np.maximum(0, 1 - distance)
+    return triangles
+
+
+def mel_filters(rate: int, count: int, low_hz: float, high_hz: float) -> Floats:
+    """The triangles, tilted upwards by 6 dB an octave at either rate."""
+    hertz = bin_frequencies(rate)
+    return mel_triangles(hertz, count, low_hz, high_hz) * without_emphasis(rate) * (hertz / 1000) ** 2
 
 
 class Mfcc:

@@ -5,6 +5,7 @@ directions among the eigenvoices. No claim is involved, and every scale comes fr
 """
 
 import math
+from collections import deque
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -28,6 +29,7 @@ _BARS = {"narrow": 7.2, "wide": 8.5}  # a wideband system also hears more of the
 # False alarms thin out by a factor of e for about this much more bar. Adding it for each factor of e in age makes
 # their number grow with the logarithm of a call's length.
 _RISE = 1.0
+_SUSPICIOUS = 0.6  # of the bar: worth a second opinion
 
 _DISTANCE_WEIGHT = 0.6
 _DRIFT = 0.1  # the variance of a voice's own wandering, which no length of window averages away; a block's is 1
@@ -143,6 +145,8 @@ class ChangeDetector:
         if rank and factors not in _tables:
             _tables[factors] = _direction_table(factors)
         self.changes = 0
+        self.frames = 0  # in all the blocks so far
+        self.suspicions: deque[int] = deque(maxlen=2 * _REMEMBERED)  # the latest blocks that raised one, by their ends
         self.departure = 0.0  # the statistic at the last block
         self._bar = _BARS[system.settings.band]
         self._table = _tables.get(factors)
@@ -180,6 +184,9 @@ class ChangeDetector:
         latest = np.ascontiguousarray(self._cosines[-known:, -known:])
         windows = (window for window in _WINDOWS if known - window >= _LEAST_HISTORY)
         self.departure = max((_departure(latest, window) for window in windows), default=0.0)
+        self.frames += BLOCK_FRAMES
+        if self.departure > _SUSPICIOUS * self._bar:
+            self.suspicions.append(self.frames)
         if self.departure > self._bar + _RISE * math.log(max(1, self._age / _YOUNG)):
             self.changes += 1
             self._age = 0  # the window goes too, since it may begin with the earlier speaker

@@ -9,6 +9,7 @@ from samevoice.scoring.labels import Channel
 
 Decision = Literal["accept", "reject", "undecided"]
 Kind = Literal["generic", "site"]  # of calibration
+Scorer = Literal["jfa", "network"]
 
 DEFAULT_FALSE_ACCEPT_RATE, MIN_FALSE_ACCEPT_RATE, MAX_FALSE_ACCEPT_RATE = 0.01, 1e-6, 0.5
 _EARLY_REJECTION = -2.3  # ten to one against the claim
@@ -21,6 +22,7 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     threshold: float | None = None  # the llr from which the claim is accepted
     false_accept_rate: float | None = None  # that the threshold stands for
     calibration: Kind | None = None  # whether the llr rests on the model's own speakers or on this site's
+    scorers: tuple[Scorer, ...] = ()  # that the llr rests on
     speech_seconds: float
     band: str  # of the trial: "narrow" or "wide"
     channel: Channel

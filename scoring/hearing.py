@@ -1,15 +1,18 @@
 """All that a model has made of one stream of audio. A file is a stream that arrives at once."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from samevoice.dsp.arrays import Floats
 from samevoice.dsp.band import Band
 from samevoice.dsp.features import extractor
 from samevoice.dsp.files import Audio
+from samevoice.dsp.filterbanks import filterbanks
 from samevoice.dsp.listener import WIDE_RATE, Listener
 from samevoice.dsp.replay import ReplayMatcher, Trace, Words
 from samevoice.dsp.spectra import FRAMES_PER_SECOND
 from samevoice.scoring.change import ChangeDetector
+from samevoice.scoring.consultation import Consultation
 from samevoice.scoring.evidence import Evidence, settle
 from samevoice.scoring.labels import Channel, Gender, gender_of_pitch
 from samevoice.scoring.model import Model
@@ -27,8 +30,19 @@ class Recording:
 class Hearing:
     """A stream that might be wideband feeds both bands' systems, since the claimed voice may have only one."""
 
-    def __init__(self, model: Model, rate: int, channel: Channel | None = None, gender: Gender | None = None) -> None:
-        self.model = model
+    def __init__(
+        self,
+        model: Model,
+        rate: int,
+        channel: Channel | None = None,
+        gender: Gender | None = None,
+        *,
+        watched: bool = True,
+        executor: Executor | None = None,
+    ) -> None:
+        """Unless `watched`, no change of speaker is looked for. A model's network runs on the `executor`, if any."""
+        self.model, self._watched, self._executor = model, watched, executor
+        self.consultation: Consultation | None = None
         self._listener = Listener(rate)
         self._channel, self._gender, self._piece = channel, gender, _PIECE_SECONDS * rate
         self.forget()
@@ -45,11 +59,14 @@ class Hearing:
                 # Filtered features depend on the channel, which the signal shows only gradually: both are kept.
                 shared = self._evidence.get((name, possible[0])) if system.settings.scoring != "features" else None
                 self._evidence[name, channel] = shared or Evidence(
-                    system, system.nearest(channel), ChangeDetector(system)
+                    system, system.nearest(channel), ChangeDetector(system) if self._watched else None
                 )
         self.all_evidence = list(dict.fromkeys(self._evidence.values()))
         kinds = {evidence.system.settings.features for evidence in self.all_evidence}
         self._extractors = {features: extractor(features, rate) for features in kinds}
+        if self.consultation:
+            self.consultation.give_up()
+        self.consultation = self.model.network and Consultation(self.model, self.model.network, self._executor)
         self.trace = Trace()
         self._replay: tuple[Words, ReplayMatcher] | None = None
         self._speech_frames = 0
@@ -58,14 +75,23 @@ class Hearing:
         for start in range(0, max(1, len(samples)), self._piece):
             if start:
                 settle(self.all_evidence)
+                self.review()
             stop = start + self._piece
             spectra = self._listener.push(samples[start:stop], last=last and stop >= len(samples))
             self._speech_frames += len(spectra)
             if len(spectra):
                 self.trace.push(spectra)
+                if self.consultation:
+                    self.consultation.push(filterbanks(spectra, self._listener.rate))
                 frames = {features: stages.push(spectra) for features, stages in self._extractors.items()}
                 for evidence in self.all_evidence:
                     evidence.push(frames[evidence.system.settings.features])
+
+    def review(self) -> None:
+        """Let the network check the speech that has become statistics."""
+        if self.consultation:
+            best = next(name for name in self.systems if self.model.systems[name].embeddings)
+            self.consultation.review(best, self.evidence(best).changes)
 
     def evidence(self, system: str) -> Evidence:
         return self._evidence[system, self.channel]
@@ -80,7 +106,7 @@ class Hearing:
     def speaker_changes(self) -> int:
         """As of the last score."""
         detector = self.evidence(self.systems[0]).changes
-        return detector.changes if detector else 0
+        return max(detector.changes if detector else 0, int(bool(self.consultation and self.consultation.changed)))
 
     @property
     def speech_seconds(self) -> float:
@@ -108,8 +134,8 @@ class Hearing:
         return (self.model.names("wide") if self.band == "wide" else []) + self.model.names("narrow")
 
 
-def hear(model: Model, recording: Recording) -> Hearing:
-    hearing = Hearing(model, recording.audio.rate, recording.channel, recording.gender)
+def hear(model: Model, recording: Recording, *, watched: bool = True) -> Hearing:
+    hearing = Hearing(model, recording.audio.rate, recording.channel, recording.gender, watched=watched)
     hearing.push(recording.audio.samples, last=True)
     settle(hearing.all_evidence)
     return hearing

@@ -8,7 +8,7 @@ import numpy as np
 
 from samevoice.dsp.replay import ReplayMatcher
 from samevoice.scoring.assessment import MIN_SPEECH_SECONDS, Assessed, Inquiry
-from samevoice.scoring.decision import Kind, decided
+from samevoice.scoring.decision import Kind, Scorer, decided
 from samevoice.scoring.group import NOBODY, Group
 from samevoice.scoring.hearing import Hearing
 from samevoice.scoring.model import Model
@@ -30,6 +30,7 @@ class Match(msgspec.Struct, frozen=True, kw_only=True):
     threshold: float | None = None  # from which that member matches
     false_match_rate: float  # the share of outsiders who match anyone in the group
     calibration: Kind | None = None
+    scorers: tuple[Scorer, ...] = ()
     voices: int  # in the group, and usable under this model
     speech_seconds: float
     model: str
@@ -76,7 +77,7 @@ class Search(NamedTuple):
         names = [name for _, names, _ in _panels(self.group, self.hearing.systems) for name in names]
         llrs = np.concatenate([each.llrs for _, each in assessed])
         thresholds = np.concatenate([each.thresholds for _, each in assessed])
-        kinds = [each.calibration for _, each in assessed for _ in range(len(each.llrs))]
+        sources = [each for _, each in assessed for _ in range(len(each.llrs))]
         passing = llrs >= thresholds
         best = int(np.where(passing | ~passing.any(), llrs, -np.inf).argmax())
 
@@ -104,7 +105,8 @@ class Search(NamedTuple):
             reason=reason,
             llr=round(float(llrs[best]), 4),
             threshold=round(float(thresholds[best]), 4),
-            calibration=kinds[best],
+            calibration=sources[best].calibration,
+            scorers=sources[best].scorers,
         )
 
     def unsure(self) -> Match:

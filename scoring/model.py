@@ -1,4 +1,4 @@
-"""A model: a calibrated system for each band."""
+"""A model: a calibrated system for each band, and perhaps a network for a second opinion."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,9 @@ import msgspec
 
 from samevoice.dsp.band import Band
 from samevoice.scoring.calibration import Calibration
+from samevoice.scoring.fusion import Fusion
 from samevoice.scoring.labels import Channel
+from samevoice.scoring.network import Network
 from samevoice.scoring.system import System, SystemSettings
 
 FORMAT_VERSION = 1
@@ -16,6 +18,7 @@ FORMAT_VERSION = 1
 class SystemEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     settings: SystemSettings
     calibrations: dict[str, Calibration]  # by `channel_pair`
+    fusion: Fusion | None = None  # in a model with a network
 
 
 class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,6 +38,7 @@ def channel_pair(enrolment: Channel, test: Channel) -> str:
 class Model:
     manifest: Manifest
     systems: dict[str, System]
+    network: Network | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -42,6 +46,3 @@ class Model:
 
     def names(self, band: Band) -> list[str]:
         return [name for name, system in self.systems.items() if system.settings.band == band]
-
-    def calibration(self, system: str, enrolment: Channel, test: Channel) -> Calibration:
-        return self.manifest.systems[system].calibrations[channel_pair(enrolment, test)]

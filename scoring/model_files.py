@@ -1,4 +1,4 @@
-"""A model as a folder: `model.json`, and a safetensors file for each system."""
+"""A model as a folder: `model.json`, a safetensors file for each system, and perhaps `network.onnx`."""
 
 import hashlib
 from pathlib import Path
@@ -10,9 +10,11 @@ import safetensors.numpy
 
 from samevoice.dsp.errors import SamevoiceError
 from samevoice.scoring.model import FORMAT_VERSION, Manifest, Model, SystemEntry
+from samevoice.scoring.network import Network
 from samevoice.scoring.system import System
 
 MANIFEST = "model.json"
+_NETWORK = "network.onnx"
 
 
 class _Versioned(msgspec.Struct):
@@ -20,7 +22,12 @@ class _Versioned(msgspec.Struct):
 
 
 def save_model(
-    folder: Path, systems: dict[str, tuple[System, SystemEntry]], name: str, credits: str, training: dict[str, Any]
+    folder: Path,
+    systems: dict[str, tuple[System, SystemEntry]],
+    name: str,
+    credits: str,
+    training: dict[str, Any],
+    network: Network | None = None,
 ) -> None:
     """The manifest is written last, so a folder that has one is whole."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -28,6 +35,8 @@ def save_model(
     for key, (system, _) in systems.items():
         arrays = {label: np.ascontiguousarray(array) for label, array in system.arrays().items()}
         _arrays_file(folder, key).write_bytes(safetensors.numpy.save(arrays))
+    if network:
+        (folder / _NETWORK).write_bytes(network.graph)
     manifest = Manifest(
         FORMAT_VERSION, _fingerprint(folder, msgspec.to_builtins(entries)), name, credits, entries, training
     )
@@ -52,7 +61,8 @@ def load_model(folder: Path) -> Model:
         key: System.from_arrays(entry.settings, safetensors.numpy.load_file(_arrays_file(folder, key)))
         for key, entry in manifest.systems.items()
     }
-    return Model(manifest, systems)
+    fused = any(entry.fusion for entry in manifest.systems.values())
+    return Model(manifest, systems, Network((folder / _NETWORK).read_bytes()) if fused else None)
 
 
 def _arrays_file(folder: Path, system: str) -> Path:
@@ -62,7 +72,8 @@ def _arrays_file(folder: Path, system: str) -> Path:
 def _fingerprint(folder: Path, entries: dict[str, Any]) -> str:
     """Over the entries as they were written, so that a setting added later leaves old fingerprints as they are."""
     digest = hashlib.sha256(msgspec.json.encode(entries, order="sorted"))
-    for key in sorted(entries):
-        with _arrays_file(folder, key).open("rb") as file:
+    paths = [_arrays_file(folder, key) for key in sorted(entries)]
+    for path in paths + [folder / _NETWORK] * any(entry.get("fusion") for entry in entries.values()):
+        with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:16]

@@ -23,6 +23,7 @@ class Panel:
     speech_seconds: Floats  # (voices,)
     z_norm: Floats  # (voices, test channels, 2): the mean and deviation of impostors' scores
     strangeness: Floats | None = None  # (voices,); a cohort has none
+    embeddings: Floats | None = None  # (voices, size + 2): points in the system's EmbeddingSpace, if it has one
     # Only for the symmetric score, in which the enrolment is also a test: its statistics, and its t-norm.
     enrolments: Recordings | None = None
     t_norm: Floats | None = None  # (voices, test channels, 2)
@@ -41,6 +42,7 @@ class Panel:
             arrays["speech_seconds"],
             arrays["z_norm"],
             arrays.get("strangeness"),
+            arrays.get("embeddings"),
             Recordings.from_arrays(section(arrays, "enrolments")) if "t_norm" in arrays else None,
             arrays.get("t_norm"),
         )
@@ -51,6 +53,8 @@ class Panel:
         arrays: Arrays = {"channel": channel, "speech_seconds": self.speech_seconds, "z_norm": self.z_norm}
         if self.strangeness is not None:
             arrays["strangeness"] = self.strangeness
+        if self.embeddings is not None:
+            arrays["embeddings"] = self.embeddings
         if self.enrolments is not None and self.t_norm is not None:
             arrays |= nested("enrolments", self.enrolments.arrays()) | {"t_norm": self.t_norm}
         return arrays | self.offsets.arrays("offsets")

@@ -13,6 +13,7 @@ import numpy as np
 
 from samevoice.dsp.arrays import Arrays, nested, section
 from samevoice.scoring.model import Manifest, Model
+from samevoice.scoring.network import Network
 from samevoice.scoring.system import System
 
 _ALIGNMENT = 64
@@ -26,7 +27,7 @@ class _Index(msgspec.Struct):
 
 def share(model: Model) -> IO[bytes]:
     """The file, whose descriptor other processes `attach`. It is gone once they have all closed it."""
-    arrays: Arrays = {}
+    arrays: Arrays = {"network": np.frombuffer(model.network.graph, np.uint8)} if model.network else {}
     for name, system in model.systems.items():
         arrays |= nested(name, system.arrays())
     file, places = tempfile.TemporaryFile(), {}  # noqa: SIM115
@@ -45,6 +46,5 @@ def attach(descriptor: int) -> Model:
     index = msgspec.json.decode(memory[-_LENGTH_BYTES - length : -_LENGTH_BYTES], type=_Index)
     arrays: Arrays = {name: np.ndarray(shape, kind, memory, at) for name, (kind, shape, at) in index.places.items()}
     entries = index.manifest.systems.items()
-    return Model(
-        index.manifest, {name: System.from_arrays(each.settings, section(arrays, name)) for name, each in entries}
-    )
+    systems = {name: System.from_arrays(entry.settings, section(arrays, name)) for name, entry in entries}
+    return Model(index.manifest, systems, Network(arrays["network"].tobytes()) if "network" in arrays else None)

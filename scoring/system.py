@@ -12,6 +12,7 @@ from samevoice.dsp.band import Band
 from samevoice.dsp.features import FeatureSettings, Window
 from samevoice.dsp.spectra import FRAMES_PER_SECOND
 from samevoice.scoring.compact import Compact
+from samevoice.scoring.embeddings import EmbeddingSpace
 from samevoice.scoring.factor_model import FactorModel
 from samevoice.scoring.labels import CHANNELS, Channel, Gender
 from samevoice.scoring.likelihood import Form, VoiceTable
@@ -53,11 +54,14 @@ class System:
     impostors: dict[Channel, Recordings] = field(default_factory=dict)
     cohorts: dict[Channel, Panel] = field(default_factory=dict)  # by the channel that they were enrolled through
     speakers: Arrays = field(default_factory=dict)  # a number for each of those, to tell when two are one person's
+    embeddings: EmbeddingSpace | None = None  # in a model with a network
 
     @classmethod
     def from_arrays(cls, settings: SystemSettings, arrays: Arrays) -> Self:
         system = cls(settings, FactorModel.from_arrays(arrays), arrays.get("transform"))
         system.speakers = section(arrays, "speakers")
+        if space := section(arrays, "embeddings"):
+            system.embeddings = EmbeddingSpace(**space)
         for channel in CHANNELS:
             if impostors := section(arrays, f"impostors.{channel}"):
                 system.impostors[channel] = Recordings.from_arrays(impostors)
@@ -69,6 +73,8 @@ class System:
         for channel, impostors in self.impostors.items():
             arrays |= nested(f"impostors.{channel}", impostors.arrays())
             arrays |= nested(f"cohort.{channel}", self.cohorts[channel].arrays())
+        if self.embeddings:
+            arrays |= nested("embeddings", self.embeddings.arrays())
         return arrays | nested("speakers", self.speakers)
 
     def nearest(self, channel: Channel) -> Channel:

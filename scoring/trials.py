@@ -45,6 +45,7 @@ class Trial(NamedTuple):
             threshold=threshold,
             false_accept_rate=self.false_accept_rate,
             calibration=assessment.calibration,
+            scorers=assessment.scorers,
             speech_seconds=hearing.speech_seconds,
             band=hearing.model.systems[inquiry.system].settings.band,
             channel=hearing.channel,

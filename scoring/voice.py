@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 import safetensors.numpy
 
-from samevoice.dsp.arrays import Arrays, nested, section
+from samevoice.dsp.arrays import Arrays, Floats, nested, section
+from samevoice.dsp.band import Band
 from samevoice.dsp.errors import SamevoiceError
 from samevoice.dsp.replay import Words
+from samevoice.scoring.embeddings import EmbeddingSpace
 from samevoice.scoring.hearing import Hearing, Recording, hear
 from samevoice.scoring.model import Model
 from samevoice.scoring.panel import Panel
@@ -50,7 +52,7 @@ def enrol(model: Model, recordings: Sequence[Recording]) -> Voice:
 
 def hear_enrolment(model: Model, recordings: Sequence[Recording]) -> list[Hearing]:
     """One speaker's recordings, heard and found to hold enough speech."""
-    hearings = [hear(model, recording) for recording in recordings]
+    hearings = [hear(model, recording, watched=False) for recording in recordings]
     if (heard := _seconds(hearings)) < MIN_ENROLMENT_SECONDS:
         needs = f"at least {MIN_ENROLMENT_SECONDS} s, and better {GOOD_ENROLMENT_SECONDS} s"
         raise SamevoiceError("too_little_speech", f"found {heard:.1f} s of speech; enrolment needs {needs}")
@@ -76,7 +78,15 @@ def enrol_all(model: Model, speakers: Sequence[Sequence[Hearing]]) -> list[Voice
             panels = system.enrol(recordings, [len(each) for each in chosen.values()], channels)
             for voice, panel in zip(chosen, panels, strict=True):
                 voice.prints[name] = panel
+                if system.embeddings:
+                    panel.embeddings = _embedded(system.embeddings, system.settings.band, chosen[voice])[None]
     return voices
+
+
+def _embedded(space: EmbeddingSpace, band: Band, hearings: Sequence[Hearing]) -> Floats:
+    spoken = [each.consultation for each in hearings if each.consultation and each.speech_seconds]
+    embeddings, frames = zip(*(each.enrolment(band) for each in spoken), strict=True)
+    return space.point(np.stack(embeddings), np.array(frames))
 
 
 def _seconds(hearings: Sequence[Hearing]) -> float:
