@@ -19,7 +19,7 @@ from samevoice.models import open_model
 from samevoice.offline_train.augment import Augmenter, noises_in, resampled
 from samevoice.offline_train.clips import Clip
 from samevoice.offline_train.corpus import read_corpus
-from samevoice.scoring.change import BLOCK_FRAMES, ChangeDetector
+from samevoice.scoring.change import BLOCK_FRAMES, ChangeDetector, follow
 from samevoice.scoring.system import System
 
 HORIZON, STEP = 15, 0.1  # seconds
@@ -41,7 +41,7 @@ class Call:
             frames, self.waiting = np.split(self.waiting, [BLOCK_FRAMES])
             (block,) = self.system.factors.ubm.increments([frames], self.system.settings.frame_weight)
             start = time.process_time()
-            self.detector.push(block)
+            follow(self.system, [(self.detector, block)])
             self.cost += time.process_time() - start
         return self.detector.changes > 0
 

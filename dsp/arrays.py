@@ -1,5 +1,6 @@
 """Array types, and the decorator for loops that numpy cannot express."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -11,6 +12,8 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
+
+CACHE_LINE = 64  # bytes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,6 +29,12 @@ def section(arrays: Arrays, name: str) -> Arrays:
 
 def joined(parts: Sequence[Arrays]) -> Arrays:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def aligned_zeros(shape: tuple[int, ...], kind: type[np.generic]) -> NDArray[Any]:
+    """They start at a cache line, so that a row of 64 bytes is one line rather than two."""
+    memory = np.zeros(math.prod(shape) * np.dtype(kind).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, kind, memory.data, -memory.ctypes.data % CACHE_LINE)
 
 
 def kernel(function: Function) -> Function:

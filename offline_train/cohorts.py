@@ -81,4 +81,4 @@ def _z_norm(system: System, channel: Channel, rows: slice) -> Floats:
     """Pairs from one speaker are left out."""
     speakers = system.speakers[f"cohort.{channel}"][rows, None]
     strangers = {each: speakers != system.speakers[f"impostors.{each}"] for each in system.impostors}
-    return system.z_norm(system.cohorts[channel].offsets[rows], strangers)
+    return system.z_norm(system.cohorts[channel].offsets.rows(rows), strangers)

@@ -6,14 +6,14 @@ directions among the eigenvoices. No claim is involved, and every scale comes fr
 
 import math
 from collections import deque
-from weakref import WeakKeyDictionary
+from collections.abc import Sequence
 
 import numpy as np
 
 from samevoice.dsp.arrays import Floats, Integers, kernel
-from samevoice.scoring.compact import Compact
-from samevoice.scoring.factor_model import FactorModel
-from samevoice.scoring.statistics import Increment, supervectors
+from samevoice.scoring.compact import quantise
+from samevoice.scoring.directions import direction_table
+from samevoice.scoring.statistics import Batch, Increment
 from samevoice.scoring.system import System
 from samevoice.scoring.ubm import Alignment
 
@@ -39,48 +39,30 @@ _KEPT_GAUSSIANS = 40  # of a block: those with the most frames
 _RELEVANCE = 1.0  # frames
 _EIGENVOICE_SHARE = 0.1
 _FULL_RANK = 150  # fewer eigenvoices give a noisier cosine, and get a smaller share
-_CHANNEL_COUNT = 1000  # eigenchannels are removed as far as this total count would reveal them
-_WHITENING_FLOOR = 1e-3  # of the mean eigenvalue
-_SLAB = 64  # Gaussians expanded at a time
-
-_tables: WeakKeyDictionary[FactorModel, Compact] = WeakKeyDictionary()
-
-
-def _direction_table(factors: FactorModel) -> Compact:
-    """(gaussians, dimensions, rank): the eigenvoices, less what the eigenchannels explain of them, and whitened.
-
-    With products weighted by the UBM's weights:    R = V - U (U'U + I / count)^-1 U'V        table = R (R'R)^-1/2
-    """
-    rank, weights = len(factors.eigenvoices), factors.ubm.weights
-    slabs = [slice(start, start + _SLAB) for start in range(0, len(weights), _SLAB)]
-
-    def bases(slab: slice) -> Floats:
-        both = factors.eigenvoices, factors.eigenchannels
-        return np.concatenate([each.codes[:, slab] * each.scales[:, slab] for each in both])
-
-    products = np.zeros((rank + len(factors.eigenchannels),) * 2)
-    for slab in slabs:
-        weighted = supervectors(bases(slab) * np.sqrt(weights[slab, None]))
-        products += weighted @ weighted.T
-    channel_precision = products[rank:, rank:] + np.eye(len(products) - rank) / _CHANNEL_COUNT
-    remainder = np.vstack((np.eye(rank), -np.linalg.solve(channel_precision, products[rank:, :rank])))
-    variances, axes = np.linalg.eigh(remainder.T @ products @ remainder)
-    mixing = (remainder @ axes / np.sqrt(variances + _WHITENING_FLOOR * variances.mean())).astype(np.float32)
-    parts = [Compact.of(np.tensordot(bases(slab), mixing, (0, 0))) for slab in slabs]
-    return Compact(np.concatenate([part.codes for part in parts]), np.concatenate([part.scales for part in parts]))
 
 
 @kernel
-def _direction(touched: Integers, first: Floats, codes: Integers, scales: Floats) -> Floats:
-    """(rank,), of unit length. It reads the table's eight-bit codes as they are: memory traffic sets its speed."""
-    direction = np.zeros(codes.shape[2], np.float32)
-    for k in range(len(touched)):
-        for d in range(first.shape[1]):
-            row, weight = codes[touched[k], d], first[k, d] * scales[touched[k], d, 0]
-            for n in range(len(direction)):
-                direction[n] += weight * np.float32(row[n])
-    direction /= np.float32(np.sqrt((direction * direction).sum()) + 1e-30)
-    return direction
+def _keep_offsets(
+    touched: Integers,
+    counts: Floats,
+    first: Floats,
+    relevance: float,
+    gaussians: Integers,
+    codes: Integers,
+    scales: Floats,
+) -> None:
+    """Fill one row of the rings with a block's offsets at its busiest Gaussians, at unit length."""
+    kept = np.argsort(-counts, kind="mergesort")[: len(gaussians)]
+    offsets, squares = np.empty((len(kept), first.shape[1]), np.float32), np.float32(1e-30)
+    for place in range(len(kept)):
+        gaussians[place], source, target = touched[kept[place]], first[kept[place]], offsets[place]
+        gain = np.float32(1 / (counts[kept[place]] + relevance))
+        for d in range(len(target)):
+            target[d] = source[d] * gain
+            squares += target[d] * target[d]
+    quantise(offsets, codes, scales)
+    for place in range(len(scales)):
+        scales[place] = scales[place] / np.sqrt(squares) if place < len(kept) else 0
 
 
 @kernel
@@ -129,31 +111,43 @@ def _departure(cosines: Floats, window: int) -> float:
     history = len(cosines) - window
     earlier, variance = _moments(cosines[:history, :history])
     recent, _ = _moments(cosines[history:, history:])
-    across = float(cosines[history:, :history].mean())
+    across = 0.0
+    for block in range(history, len(cosines)):
+        for other in range(history):
+            across += cosines[block, other] / (window * history)
     noise = 1 / window + 1 / history + _DRIFT
     shortfall = (earlier - across) / math.sqrt(noise * max(earlier + (1 - earlier) / history, 1e-6))
     distance = (earlier + recent - 2 * across) / noise
     return (shortfall + _DISTANCE_WEIGHT * distance) / math.sqrt(max(variance, _LEAST_DEVIATION**2))
 
 
+@kernel
+def _largest_departure(cosines: Floats, newest: Floats, row: int, known: int) -> float:
+    """Move the `cosines` on by a block, whose own are by rows of the rings, and try each window."""
+    for block in range(_REMEMBERED - 1):
+        for other in range(block):
+            cosines[block, other] = cosines[block + 1, other + 1]
+        cosines[-1, block] = newest[(row + 1 + block) % _REMEMBERED]
+    largest = -np.inf if known - _WINDOWS[0] >= _LEAST_HISTORY else 0.0
+    for window in _WINDOWS:
+        if known - window >= _LEAST_HISTORY:
+            largest = max(largest, _departure(cosines[-known:, -known:], window))
+    return largest
+
+
 class ChangeDetector:
-    """Follows one stream under one system. The first detector of a system builds a table that the rest share."""
+    """Follows one stream under one system."""
 
     def __init__(self, system: System) -> None:
-        factors = system.factors
-        rank, (self._size, dimensions) = len(factors.eigenvoices), factors.ubm.means.shape
-        if rank and factors not in _tables:
-            _tables[factors] = _direction_table(factors)
+        rank, (self._size, dimensions) = len(system.factors.eigenvoices), system.factors.ubm.means.shape
         self.changes = 0
         self.frames = 0  # in all the blocks so far
         self.suspicions: deque[int] = deque(maxlen=2 * _REMEMBERED)  # the latest blocks that raised one, by their ends
         self.departure = 0.0  # the statistic at the last block
         self._bar = _BARS[system.settings.band]
-        self._table = _tables.get(factors)
         self._share = _EIGENVOICE_SHARE * math.sqrt(min(1, rank / _FULL_RANK))
-        self._relevance = _RELEVANCE * system.settings.frame_weight
-        self._ubm, self._frame_weight = factors.ubm, system.settings.frame_weight
-        self._unblocked: tuple[Floats, Alignment] | None = None
+        self._ubm, self._frame_weight = system.factors.ubm, system.settings.frame_weight
+        self._unblocked: list[tuple[Floats, Alignment]] = []
         self._age = 0  # blocks since the start or the last change
         # Rings, in which a block's row is its age modulo their length. Its offsets and direction have unit length.
         self._gaussians = np.zeros((_REMEMBERED, _KEPT_GAUSSIANS), np.int32)
@@ -162,45 +156,38 @@ class ChangeDetector:
         self._directions = np.zeros((_REMEMBERED, rank), np.float32)
         self._cosines = np.zeros((_REMEMBERED, _REMEMBERED), np.float32)  # the lower triangle, with the newest last
 
-    def hear(self, frames: Floats, alignment: Alignment) -> None:
-        """Take any number of aligned frames, and push each block that they complete."""
-        if self._unblocked:
-            frames, alignment = np.concatenate((self._unblocked[0], frames)), self._unblocked[1].followed_by(alignment)
+    def blocks(self, frames: Floats, alignment: Alignment) -> list[Increment]:
+        """Take any number of aligned frames, and return the blocks that they complete, for `follow`."""
+        self._unblocked.append((frames, alignment))
+        if sum(len(each) for each, _ in self._unblocked) < BLOCK_FRAMES:
+            return []
+        frames = np.concatenate([each for each, _ in self._unblocked])
+        alignment = Alignment.joined([each for _, each in self._unblocked])
         whole = len(frames) - len(frames) % BLOCK_FRAMES
-        for rows in (slice(start, start + BLOCK_FRAMES) for start in range(0, whole, BLOCK_FRAMES)):
-            self.push(self._ubm.increment(frames[rows], alignment[rows], self._frame_weight))
-        rest = np.arange(whole, len(frames))  # picks copies, so that the batch which these came in can go
-        self._unblocked = frames[rest], alignment[rest]
+        self._unblocked = [(frames[whole:], alignment[whole:])]
+        spans = (slice(start, start + BLOCK_FRAMES) for start in range(0, whole, BLOCK_FRAMES))
+        return [self._ubm.increment(frames[rows], alignment[rows], self._frame_weight) for rows in spans]
 
-    def push(self, block: Increment) -> None:
-        """Take the statistics of the stream's next BLOCK_FRAMES frames of speech, at the system's frame weight."""
+    def push(self, block: Increment, direction: Floats) -> None:
         row = self._age % _REMEMBERED
-        cosines = self._remember(block, row)
-        self._cosines[:-1, :-1] = self._cosines[1:, 1:]
-        self._cosines[-1] = np.concatenate((cosines[row + 1 :], cosines[: row + 1]))
-        self._age += 1
-
-        known = min(self._age, _REMEMBERED)
-        latest = np.ascontiguousarray(self._cosines[-known:, -known:])
-        windows = (window for window in _WINDOWS if known - window >= _LEAST_HISTORY)
-        self.departure = max((_departure(latest, window) for window in windows), default=0.0)
-        self.frames += BLOCK_FRAMES
+        rings = self._gaussians, self._codes, self._scales
+        _keep_offsets(*block, _RELEVANCE * self._frame_weight, *(ring[row] for ring in rings))
+        self._directions[row] = direction
+        cosines = _offset_products(*rings, row, self._size)
+        cosines += self._share * (self._directions @ direction - cosines)
+        self._age, self.frames = self._age + 1, self.frames + BLOCK_FRAMES
+        self.departure = _largest_departure(self._cosines, cosines, row, min(self._age, _REMEMBERED))
         if self.departure > _SUSPICIOUS * self._bar:
             self.suspicions.append(self.frames)
         if self.departure > self._bar + _RISE * math.log(max(1, self._age / _YOUNG)):
             self.changes += 1
             self._age = 0  # the window goes too, since it may begin with the earlier speaker
 
-    def _remember(self, block: Increment, row: int) -> Floats:
-        """Put the block in this row of the rings, and return its cosine with each row."""
-        kept = (-block.counts).argsort(kind="stable")[:_KEPT_GAUSSIANS]
-        offsets = block.first[kept] / (block.counts[kept, None] + self._relevance)
-        compact, used = Compact.of(offsets / (np.linalg.norm(offsets) + 1e-30)), slice(len(kept))
-        self._scales[row] = 0
-        self._gaussians[row, used] = block.touched[kept]
-        self._codes[row, used], self._scales[row, used] = compact.codes, compact.scales[:, 0]
-        cosines = _offset_products(self._gaussians, self._codes, self._scales, row, self._size)
-        if self._table is not None:
-            self._directions[row] = _direction(block.touched, block.first, self._table.codes, self._table.scales)
-            cosines += self._share * (self._directions @ self._directions[row] - cosines)
-        return cosines
+
+def follow(system: System, blocks: Sequence[tuple[ChangeDetector, Increment]]) -> None:
+    """Give detectors their next BLOCK_FRAMES frames of speech, as statistics at the system's frame weight."""
+    if blocks:
+        directions = direction_table(system.factors).project(Batch.of([block for _, block in blocks]))
+        directions = directions / (np.sqrt(np.vecdot(directions, directions))[:, None] + np.float32(1e-30))
+        for (detector, block), direction in zip(blocks, directions, strict=True):
+            detector.push(block, direction)

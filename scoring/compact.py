@@ -5,7 +5,21 @@ from typing import Self
 
 import numpy as np
 
-from samevoice.dsp.arrays import Arrays, Floats, Integers
+from samevoice.dsp.arrays import Arrays, Floats, Integers, kernel
+
+
+@kernel
+def quantise(rows: Floats, codes: Integers, scales: Floats) -> None:
+    """Fill in each row's codes and its scale."""
+    for n in range(len(rows)):
+        row, target = rows[n], codes[n]
+        peak = np.int32(0)  # sizes are ordered as their bits are, and a maximum of integers vectorises
+        for k in range(len(row)):
+            peak = max(peak, np.float32(abs(row[k])).view(np.int32))
+        scales[n] = np.int32(peak).view(np.float32) / np.float32(127) + np.float32(1e-30)
+        gain = np.float32(1) / scales[n]
+        for k in range(len(row)):
+            target[k] = np.int32(np.rint(row[k] * gain))
 
 
 @dataclass(frozen=True)
@@ -15,8 +29,10 @@ class Compact:
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        scales = np.abs(values).max(axis=-1, keepdims=True) / 127 + np.float32(1e-30)
-        return cls(np.rint(values / scales).astype(np.int8), scales)
+        codes, scales = np.empty(values.shape, np.int8), np.empty((*values.shape[:-1], 1), np.float32)
+        rows = np.ascontiguousarray(values, np.float32).reshape(scales.size, values.shape[-1])
+        quantise(rows, codes.reshape(rows.shape), scales.reshape(-1))
+        return cls(codes, scales)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, name: str) -> Self:
@@ -28,7 +44,7 @@ class Compact:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def rows(self, chosen: list[int]) -> "Compact":
+    def rows(self, chosen: list[int] | slice) -> "Compact":
         return Compact(self.codes[chosen], self.scales[chosen])
 
     def __getitem__(self, rows: slice) -> Floats:

@@ -6,26 +6,21 @@ gradients: a step costs two passes over V and U, which a batch of voices shares,
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from samevoice.dsp.arrays import Floats
-from samevoice.scoring.statistics import Statistics, combine, supervectors
+from samevoice.scoring.blocks import Blocks
+from samevoice.scoring.statistics import Batch, Statistics, combine
 
-_TOLERANCE = 1e-4
+_TOLERANCE = 1e-3  # finer than the eight bits that a voiceprint is kept at
 _MAX_STEPS = 300
 
 
 class Enroller:
-    def __init__(self, eigenvoices: Floats, residual: Floats, eigenchannels: Floats) -> None:
-        self._eigenvoices = eigenvoices  # (speaker rank, gaussians, dimensions)
+    def __init__(self, eigenvoices: Blocks, residual: Floats, eigenchannels: Blocks) -> None:
+        self._eigenvoices, self._eigenchannels = eigenvoices, eigenchannels
         self._variance = residual**2  # (gaussians, dimensions)
-        self._eigenchannels = eigenchannels  # (channel rank, gaussians, dimensions)
-
-    @cached_property
-    def _norms(self) -> tuple[Floats, Floats]:
-        return np.vecdot(self._eigenvoices, self._eigenvoices).T, np.vecdot(self._eigenchannels, self._eigenchannels).T
 
     def offsets(self, recordings: Statistics, sizes: Sequence[int], used: Floats) -> Floats:
         """(voices, gaussians, dimensions), for voices that own `sizes` consecutive recordings each.
@@ -48,17 +43,19 @@ class Enroller:
         def gradients(unexplained: Floats) -> tuple[Floats, Floats]:
             """V' and U' times what is still unexplained once d z has taken its share."""
             left = unexplained - counts * shared(gain * pooled(unexplained))
-            speaker = supervectors(pooled(left)) @ supervectors(self._eigenvoices).T
-            return speaker, supervectors(left) @ supervectors(self._eigenchannels).T * used
+            each = Batch.whole(left)
+            speaker = self._eigenvoices.project(each if alone else Batch.whole(pooled(left)))
+            return speaker, self._eigenchannels.project(each) * used
 
         def explained(y: Floats, x: Floats) -> Floats:
-            return counts * (shared(combine(y, self._eigenvoices)) + combine(x, self._eigenchannels))
+            return counts * (shared(self._eigenvoices.combine(y)) + self._eigenchannels.combine(x))
 
         def dots(y1: Floats, x1: Floats, y2: Floats, x2: Floats) -> Floats:
             products: Floats = np.vecdot(y1, y2) + membership @ np.vecdot(x1, x2)
             return products[:, None]
 
-        diagonal_y, diagonal_x = 1 + voice_counts @ self._norms[0], 1 + recordings.counts @ self._norms[1]
+        diagonal_y = 1 + voice_counts @ self._eigenvoices.norms
+        diagonal_x = 1 + recordings.counts @ self._eigenchannels.norms
         error_y, error_x = gradients(recordings.first)
         y, x = np.zeros_like(error_y), np.zeros_like(error_x)
         step_y, step_x = error_y / diagonal_y, error_x / diagonal_x
@@ -77,4 +74,4 @@ class Enroller:
             momentum = unsolved * error / (previous + 1e-30)
             step_y, step_x = error_y / diagonal_y + momentum * step_y, error_x / diagonal_x + shared(momentum) * step_x
         residual_offsets: Floats = gain * pooled(recordings.first - explained(y, x))
-        return combine(y, self._eigenvoices) + residual_offsets
+        return self._eigenvoices.combine(y) + residual_offsets

@@ -11,12 +11,12 @@ import numpy as np
 
 from samevoice.dsp.arrays import Floats
 from samevoice.dsp.features import Chain, finisher
-from samevoice.scoring.change import ChangeDetector
+from samevoice.scoring.change import ChangeDetector, follow
 from samevoice.scoring.frame_domain import ChannelFilter
 from samevoice.scoring.labels import Channel
 from samevoice.scoring.panel import Panel
 from samevoice.scoring.projection import Projection, Sums
-from samevoice.scoring.statistics import Increment, Statistics
+from samevoice.scoring.statistics import Batch, Increment, Statistics
 from samevoice.scoring.system import System
 
 _FIRST_SNAPSHOT = 50  # frames
@@ -89,13 +89,16 @@ def advance(needs: Mapping[Evidence, Collection[Projection]]) -> None:
                 work[projection].append((evidence, everything))
             elif evidence in increments:
                 work[projection].append((evidence, increments[evidence]))
+    batches: dict[tuple[int, ...], Batch] = {}  # most projections are needed by the same streams
     for projection, streams in work.items():
-        new = projection.of_increments([increment for _, increment in streams])
+        if (key := tuple(id(increment) for _, increment in streams)) not in batches:
+            batches[key] = Batch.of([increment for _, increment in streams])
+        new = projection.of(batches[key])
         for row, (evidence, _) in enumerate(streams):
             if projection in evidence.sums:
-                evidence.sums[projection].add(new[row])
+                evidence.sums[projection].add(new, row)
             else:
-                evidence.sums[projection] = new[row : row + 1].copy()
+                evidence.sums[projection] = new.row(row)
 
 
 def _aligned(streams: Collection[Evidence]) -> dict[Evidence, Increment]:
@@ -105,12 +108,13 @@ def _aligned(streams: Collection[Evidence]) -> dict[Evidence, Increment]:
             waiting[evidence.system].append(evidence)
     increments = {}
     for system, group in waiting.items():
-        runs = [np.concatenate(evidence.unaligned) for evidence in group]
-        ubm = system.factors.ubm
+        runs = [each.unaligned[0] if len(each.unaligned) == 1 else np.concatenate(each.unaligned) for each in group]
+        ubm, blocks = system.factors.ubm, []
         for evidence, run, alignment in zip(group, runs, ubm.align_runs(runs), strict=True):
             increments[evidence] = ubm.increment(run, alignment, system.settings.frame_weight)
             evidence.totals.add(increments[evidence])
             evidence.unaligned.clear()
             if evidence.changes:
-                evidence.changes.hear(run, alignment)
+                blocks += [(evidence.changes, block) for block in evidence.changes.blocks(run, alignment)]
+        follow(system, blocks)
     return increments

@@ -3,9 +3,10 @@
 import numpy as np
 
 from samevoice.dsp.arrays import Floats, Integers, kernel
+from samevoice.scoring.channel_space import ChannelSpace
 from samevoice.scoring.compact import Compact
-from samevoice.scoring.statistics import Statistics
-from samevoice.scoring.subspace import Subspace
+from samevoice.scoring.posterior import Posterior
+from samevoice.scoring.statistics import Batch, Statistics
 from samevoice.scoring.ubm import Ubm
 
 GRID = 25  # frames between estimates of the channel
@@ -54,10 +55,10 @@ class ChannelFilter:
     x is the estimate from all the frames before the last point of a fixed grid, so chunking does not matter.
     """
 
-    def __init__(self, ubm: Ubm, space: Subspace, frame_weight: float) -> None:
+    def __init__(self, ubm: Ubm, space: ChannelSpace, frame_weight: float) -> None:
         self._ubm, self._space, self._frame_weight = ubm, space, frame_weight
-        self._sums = space.of_increments([Statistics.zeros(*ubm.means.shape).as_increment()])
-        self._factors: Floats = np.zeros(space.rank, np.float32)
+        self._sums = space.of(Statistics.zeros(1, *ubm.means.shape).batch())
+        self._shifts: Floats = np.zeros_like(ubm.means)
         self._until_estimate = GRID
 
     def push(self, frames: Floats) -> Floats:
@@ -65,12 +66,13 @@ class ChannelFilter:
         while start < len(frames):
             rows = slice(start, min(len(frames), start + self._until_estimate))
             increment = self._ubm.increment(frames[rows], alignment[rows], self._frame_weight)
-            shifts = self._space.blocks[increment.touched] @ self._factors / self._ubm.inverse_sigmas[increment.touched]
-            places = np.searchsorted(increment.touched, alignment.gaussians[rows])
-            filtered[rows] -= np.einsum("tk,tkd->td", alignment.posteriors[rows], shifts[places])
-            self._sums.add(self._space.of_increments([increment]))
+            filtered[rows] -= np.einsum(
+                "tk,tkd->td", alignment.posteriors[rows], self._shifts[alignment.gaussians[rows]]
+            )
+            self._sums.add(self._space.of(Batch.of([increment])))
             self._until_estimate -= rows.stop - start
             if not self._until_estimate:
-                self._factors, self._until_estimate = self._space.posterior(self._sums).mean[0], GRID
+                offsets = self._space.by_first.combine(Posterior.of(self._sums).mean)[0]
+                self._shifts, self._until_estimate = offsets / self._ubm.inverse_sigmas, GRID
             start = rows.stop
         return filtered

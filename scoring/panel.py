@@ -7,11 +7,14 @@ from typing import Self
 import numpy as np
 
 from samevoice.dsp.arrays import Arrays, Floats, joined, nested, section
+from samevoice.scoring.blocks import Blocks
+from samevoice.scoring.channel_space import ChannelSpace
 from samevoice.scoring.compact import Compact
+from samevoice.scoring.count_table import CountTable
 from samevoice.scoring.labels import CHANNELS, Channel
-from samevoice.scoring.likelihood import VoiceTable
+from samevoice.scoring.projection import Projection
 from samevoice.scoring.recordings import Recordings
-from samevoice.scoring.subspace import Subspace
+from samevoice.scoring.shelf import Shelf
 
 
 @dataclass(eq=False)
@@ -29,7 +32,8 @@ class Panel:
     t_norm: Floats | None = None  # (voices, test channels, 2)
 
     def __post_init__(self) -> None:
-        self._tables: dict[Subspace, VoiceTable] = {}
+        self.shelf = Shelf()
+        self._tables: dict[ChannelSpace, Projection] = {}
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -63,8 +67,15 @@ class Panel:
     def joined(cls, panels: Iterable["Panel"]) -> Self:
         return cls.from_arrays(joined([panel.arrays() for panel in panels]))
 
-    def table(self, channel_space: Subspace) -> VoiceTable:
-        if channel_space not in self._tables:
+    def table(self, space: ChannelSpace) -> Projection:
+        """Maps statistics to what `log_likelihood_ratios` needs of each voice."""
+
+        def overlaps() -> CountTable:
+            voices = (space.overlaps(self.offsets[n : n + 1][0]) for n in range(len(self)))
+            return CountTable.of(voices, len(self), self.offsets.codes.shape[1], space.rank + 1)
+
+        if space not in self._tables:
+            blocks = self.shelf.get("blocks", Blocks, lambda: Blocks.of(self.offsets))
             # Running sums are kept by table, so of two that are derived at once, the first must stay.
-            self._tables.setdefault(channel_space, VoiceTable(self.offsets[:], channel_space.basis))
-        return self._tables[channel_space]
+            self._tables.setdefault(space, Projection(self.shelf.get(space.name, CountTable, overlaps), blocks))
+        return self._tables[space]

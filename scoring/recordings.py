@@ -6,12 +6,16 @@ from typing import Self
 import numpy as np
 
 from samevoice.dsp.arrays import Arrays, Floats
+from samevoice.scoring.blocks import Blocks
+from samevoice.scoring.channel_space import ChannelSpace
 from samevoice.scoring.compact import Compact
-from samevoice.scoring.likelihood import Form, VoiceTable, log_likelihood_ratios
-from samevoice.scoring.statistics import Statistics
-from samevoice.scoring.subspace import Posterior, Subspace
+from samevoice.scoring.likelihood import Form, log_likelihood_ratios
+from samevoice.scoring.posterior import Posterior
+from samevoice.scoring.projection import Sums
+from samevoice.scoring.shelf import Shelf
+from samevoice.scoring.statistics import Batch, Statistics
 
-_BLOCK = 32  # recordings expanded at a time
+_AT_ONCE = 16  # recordings, or voices, that are expanded at a time
 
 
 @dataclass(eq=False)
@@ -20,7 +24,7 @@ class Recordings:
     first: Compact
 
     def __post_init__(self) -> None:
-        self._posteriors: dict[tuple[Subspace, int], Posterior] = {}
+        self.shelf = Shelf()
 
     @classmethod
     def of(cls, statistics: Statistics) -> Self:
@@ -33,13 +37,24 @@ class Recordings:
     def arrays(self) -> Arrays:
         return {"counts": self.counts} | self.first.arrays("first")
 
-    def scores(self, voices: VoiceTable, space: Subspace, form: Form) -> Floats:
+    def tables(self, space: ChannelSpace) -> tuple[Blocks, Posterior]:
+        def posterior() -> Posterior:
+            parts = [space.of(Statistics(self.counts[rows], self.first[rows]).batch()) for rows in _groups(self.first)]
+            return Posterior.of(Sums(*map(np.concatenate, zip(*parts, strict=True))))
+
+        blocks = self.shelf.get("blocks", Blocks, lambda: Blocks.of(self.first))
+        return blocks, self.shelf.get(space.name, Posterior, posterior)
+
+    def scores(self, voices: Compact, space: ChannelSpace, form: Form) -> Floats:
         """(recordings, voices), for each frame."""
-        ratios = []
-        for start in range(0, len(self.counts), _BLOCK):
-            block = Statistics(self.counts[start : start + _BLOCK], self.first[start : start + _BLOCK])
-            if (space, start) not in self._posteriors:
-                self._posteriors[space, start] = space.posterior(space.of_recordings(block))
-            ratios.append(log_likelihood_ratios(self._posteriors[space, start], voices.of_recordings(block), form))
-        per_frame: Floats = np.concatenate(ratios) / self.counts.sum(axis=1, keepdims=True)
+        (blocks, posterior), ratios = self.tables(space), []
+        for offsets in (voices[rows] for rows in _groups(voices)):
+            overlaps = np.concatenate([space.overlaps(voice) for voice in offsets], axis=1)
+            sums = Sums(self.counts @ overlaps, blocks.project(Batch.whole(offsets)).T)
+            ratios.append(log_likelihood_ratios(posterior, sums, form))
+        per_frame: Floats = np.concatenate(ratios, axis=1) / self.counts.sum(axis=1, keepdims=True)
         return per_frame
+
+
+def _groups(rows: Compact) -> list[slice]:
+    return [slice(start, start + _AT_ONCE) for start in range(0, len(rows), _AT_ONCE)]

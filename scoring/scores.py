@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,9 @@ from samevoice.scoring.labels import CHANNELS, Channel
 from samevoice.scoring.likelihood import log_likelihood_ratios
 from samevoice.scoring.normalisation import spread, standardised
 from samevoice.scoring.panel import Panel
+from samevoice.scoring.posterior import Posterior
 from samevoice.scoring.projection import Projection
-from samevoice.scoring.statistics import Statistics, combine
+from samevoice.scoring.statistics import Statistics
 from samevoice.scoring.system import System
 
 
@@ -45,7 +46,7 @@ def scores(questions: Sequence[Question], idle: Collection[Evidence] = ()) -> li
             needs[evidence].add(system.cohorts[panel.channel].table(space))
     advance(needs)
 
-    test = cache(_Test)
+    test = lru_cache(1)(_Test)  # a stream's questions come together, and what it keeps is large
     answers = [test(evidence, channel).answer(panel) for evidence, channel, panel, _ in questions]
     symmetric = [number for number, question in enumerate(questions) if question.evidence.system.settings.symmetric]
     for number, reverse in zip(symmetric, _reverse_scores([questions[n] for n in symmetric]), strict=True):
@@ -59,13 +60,13 @@ class _Test:
     def __init__(self, evidence: Evidence, channel: Channel) -> None:
         self._evidence, self._system, self._channel = evidence, evidence.system, CHANNELS.index(channel)
         self._space = evidence.system.space(channel)
-        self._posterior = self._space.posterior(evidence.sums[self._space])
+        self._posterior = Posterior.of(evidence.sums[self._space])
         self._count = evidence.totals.counts.sum()
         self._strangeness = float(self._posterior.strangeness[0])
         self._t_norms: dict[Channel, Floats] = {}
         self._frames = None
         if self._system.settings.scoring == "frames":
-            offsets = combine(self._posterior.mean[0], self._space.basis)
+            offsets = self._space.by_first.combine(self._posterior.mean)[0]
             self._frames = CompensatedFrames(np.concatenate(evidence.frames), self._system.factors.ubm, offsets)
 
     def answer(self, panel: Panel) -> Answer:

@@ -5,20 +5,61 @@ With posteriors g[t, c]:    counts[c] = sum_t g[t, c]        first[c] = sum_t g[
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from samevoice.dsp.arrays import Floats, Integers
+from samevoice.dsp.arrays import Floats, Integers, kernel
 
 
-@dataclass(frozen=True)
-class Increment:
+class Increment(NamedTuple):
     """The statistics of a few frames, for the Gaussians that they touch."""
 
     touched: Integers  # (touched,), ascending
     counts: Floats  # (touched,)
     first: Floats  # (touched, dimensions)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Several recordings' increments end to end. Recording r owns the entries from starts[r] to starts[r + 1]."""
+
+    starts: Integers  # (recordings + 1,)
+    touched: Integers  # (entries,)
+    counts: Floats  # (entries,)
+    first: Floats  # (entries, dimensions)
+
+    @classmethod
+    def of(cls, increments: Sequence[Increment]) -> Self:
+        starts = np.array([*accumulate((len(each.touched) for each in increments), initial=0)])
+        if len(increments) == 1:
+            return cls(starts, *increments[0])
+        touched, counts, first = zip(*increments, strict=True)
+        return cls(starts, np.concatenate(touched), np.concatenate(counts), np.concatenate(first))
+
+    @classmethod
+    def whole(cls, first: Floats) -> Self:
+        """(recordings, gaussians, dimensions) supervectors, with every Gaussian touched once."""
+        size, gaussians, dimensions = first.shape
+        touched, flat = np.tile(np.arange(gaussians), size), np.ascontiguousarray(first, np.float32)
+        return cls(
+            gaussians * np.arange(size + 1), touched, np.ones(len(touched), np.float32), flat.reshape(-1, dimensions)
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def owners(self) -> Integers:
+        return np.arange(self.size).repeat(self.starts[1:] - self.starts[:-1])
+
+    @cached_property
+    def by_gaussian(self) -> Integers:
+        """The entries' order by Gaussian. Numpy sorts 16-bit keys in linear time."""
+        return self.touched.astype(np.uint16).argsort(kind="stable")
 
 
 @dataclass(frozen=True)
@@ -52,12 +93,14 @@ class Statistics:
         return supervectors(self.first)
 
     def add(self, increment: Increment) -> None:
-        self.counts[increment.touched] += increment.counts
-        self.first[increment.touched] += increment.first
+        _add(self.counts, self.first, *increment)
 
     def as_increment(self) -> Increment:
         touched = self.counts.nonzero()[0]
         return Increment(touched, self.counts[touched], self.first[touched])
+
+    def batch(self) -> Batch:
+        return Batch.of([self[row].as_increment() for row in range(len(self))])
 
     def pooled(self, owners: Integers, weights: Floats | float = 1.0) -> "Statistics":
         """The weighted sum of each owner's recordings, in the owners' order."""
@@ -67,6 +110,15 @@ class Statistics:
     def centred(self, offsets: Floats) -> "Statistics":
         """The statistics about means moved by `offsets` (..., gaussians, dimensions)."""
         return Statistics(self.counts, self.first - self.counts[..., None] * offsets)
+
+
+@kernel
+def _add(counts: Floats, first: Floats, touched: Integers, more_counts: Floats, more_first: Floats) -> None:
+    for k in range(len(touched)):
+        counts[touched[k]] += more_counts[k]
+        row, more = first[touched[k]], more_first[k]
+        for d in range(len(row)):
+            row[d] += more[d]
 
 
 def supervectors(offsets: Floats) -> Floats:

@@ -11,16 +11,17 @@ from samevoice.dsp.arrays import Arrays, Flags, Floats, nested, section
 from samevoice.dsp.band import Band
 from samevoice.dsp.features import FeatureSettings, Window
 from samevoice.dsp.spectra import FRAMES_PER_SECOND
+from samevoice.scoring.channel_space import ChannelSpace
 from samevoice.scoring.compact import Compact
 from samevoice.scoring.embeddings import EmbeddingSpace
 from samevoice.scoring.factor_model import FactorModel
 from samevoice.scoring.labels import CHANNELS, Channel, Gender
-from samevoice.scoring.likelihood import Form, VoiceTable
+from samevoice.scoring.likelihood import Form
 from samevoice.scoring.normalisation import spread, standardised
 from samevoice.scoring.panel import Panel
+from samevoice.scoring.posterior import Posterior
 from samevoice.scoring.recordings import Recordings
 from samevoice.scoring.statistics import Statistics
-from samevoice.scoring.subspace import Subspace
 
 
 class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -81,24 +82,23 @@ class System:
         """A system that was trained on one kind of channel treats all audio as that kind."""
         return channel if channel in self.settings.channels else self.settings.channels[0]
 
-    def space(self, channel: Channel) -> Subspace:
+    def space(self, channel: Channel) -> ChannelSpace:
         """The eigenchannels that a score allows for: none, if the features have been filtered already."""
-        return self.factors.no_channel if self.settings.scoring == "features" else self.factors.channel_space(channel)
+        return self.factors.channel_space(None if self.settings.scoring == "features" else channel)
 
-    def z_norm(self, offsets: Floats, strangers: dict[Channel, Flags] | None = None) -> Floats:
+    def z_norm(self, offsets: Compact, strangers: dict[Channel, Flags] | None = None) -> Floats:
         """`strangers` is (voices, impostors) for each channel: which impostor recordings are of other speakers."""
         z_norm = _no_norm(len(offsets))
         for channel, impostors in self.impostors.items():
-            space = self.space(channel)
-            scores = impostors.scores(VoiceTable(offsets, space.basis), space, self.settings.form)
-            z_norm[:, CHANNELS.index(channel)] = spread(scores.T, strangers[channel] if strangers else True)
+            scores = impostors.scores(offsets, self.space(channel), self.settings.form)
+            z_norm[:, CHANNELS.index(channel)] = spread(scores.T, strangers[channel] if strangers else None)
         return z_norm
 
     def voices(self, recordings: Statistics, sizes: Sequence[int], channels: Sequence[Channel]) -> list[Panel]:
         """A z-normed panel of one for each voice, which owns `sizes` consecutive recordings."""
         compensated = self.settings.channel_in_enrolment and self.settings.scoring != "features"
         offsets = Compact.of(self.factors.speaker_offsets(recordings, sizes, channels if compensated else None))
-        z_norm = self.z_norm(offsets[:])
+        z_norm = self.z_norm(offsets)
 
         through = np.array([[channel == each for each in CHANNELS] for channel in channels])
         frames = recordings.counts.sum(axis=1, keepdims=True) / self.settings.frame_weight
@@ -113,8 +113,8 @@ class System:
         panels = self.voices(recordings, sizes, channels)
         pooled = recordings.pooled(np.repeat(np.arange(len(sizes)), sizes))
         for n, panel in enumerate(panels):
-            space, own = self.space(panel.channel), pooled[[n]]
-            panel.strangeness = space.posterior(space.of_recordings(own)).strangeness
+            own = pooled[[n]]
+            panel.strangeness = Posterior.of(self.space(panel.channel).of(own.batch())).strangeness
             if self.settings.symmetric:
                 panel.enrolments, panel.t_norm = Recordings.of(own), _no_norm(1)
                 for channel, cohort in self.cohorts.items():
@@ -124,8 +124,7 @@ class System:
     def z_scores(self, voices: Panel, enrolled: Panel) -> Floats:
         """(enrolled, voices): the z-normed scores of `voices` on the speech that `enrolled` were enrolled from."""
         assert enrolled.enrolments is not None
-        space = self.space(enrolled.channel)
-        scores = enrolled.enrolments.scores(voices.table(space), space, self.settings.form)
+        scores = enrolled.enrolments.scores(voices.offsets, self.space(enrolled.channel), self.settings.form)
         return standardised(scores, voices.z_norm[:, CHANNELS.index(enrolled.channel)])
 
 

@@ -26,11 +26,12 @@ class Alignment:
     def __getitem__(self, rows: slice | Integers) -> "Alignment":
         return Alignment(self.gaussians[rows], self.posteriors[rows], self.log_likelihoods[rows])
 
-    def followed_by(self, other: "Alignment") -> "Alignment":
+    @staticmethod
+    def joined(parts: Sequence["Alignment"]) -> "Alignment":
         return Alignment(
-            np.concatenate((self.gaussians, other.gaussians)),
-            np.concatenate((self.posteriors, other.posteriors)),
-            np.concatenate((self.log_likelihoods, other.log_likelihoods)),
+            np.concatenate([part.gaussians for part in parts]),
+            np.concatenate([part.posteriors for part in parts]),
+            np.concatenate([part.log_likelihoods for part in parts]),
         )
 
 

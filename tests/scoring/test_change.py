@@ -9,6 +9,7 @@ from support import clips
 
 from samevoice.dsp.features import extractor
 from samevoice.dsp.listener import Listener
+from samevoice.scoring import change
 from samevoice.scoring.change import BLOCK_FRAMES, ChangeDetector
 
 RATES = {"narrow": 8000, "wide": 16000}
@@ -29,7 +30,7 @@ def follow(system, blocks):
     """The blocks at which changes are counted, and the departure at every block."""
     detector, counts, departures = ChangeDetector(system), [0], []
     for block in blocks:
-        detector.push(block)
+        change.follow(system, [(detector, block)])
         counts.append(detector.changes)
         departures.append(detector.departure)
     return np.diff(counts).nonzero()[0].tolist(), departures
@@ -88,14 +89,14 @@ def test_a_sound_that_repeats_exactly_is_no_change(system):
 def test_a_change_is_found_late_in_a_call_that_has_not_grown(system):
     linda, detector = blocks_of(system, LINDA), ChangeDetector(system)
     for block in linda:
-        detector.push(block)
+        change.follow(system, [(detector, block)])
     tracemalloc.start()
     for block in linda * 20:
-        detector.push(block)
+        change.follow(system, [(detector, block)])
     grown, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert grown < 20_000
     assert detector.changes == 0
     for block in blocks_of(system, ["john-call"]):
-        detector.push(block)
+        change.follow(system, [(detector, block)])
     assert detector.changes == 1

@@ -1,0 +1,98 @@
+"""Vectors of 64 floats for kernels, which stay in the processor's registers whatever their width.
+
+Left to itself, the compiler keeps a running sum in memory. These functions work only inside a `kernel`. They address a
+C-contiguous array by flat index, and check no bounds.
+"""
+
+from collections.abc import Callable
+from typing import Any, NewType
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 64
+
+Lanes = NewType("Lanes", object)
+
+_FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
+_VECTOR = ir.VectorType(_FLOAT, LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_LANES = _LanesType("lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), ir.VectorType(data.type.pointee, LANES).as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, arguments: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(result, [each.type for each in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **flags)
+
+
+def _load(_: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(_address(context, builder, signature, arguments), align=1)
+        return builder.sitofp(values, _VECTOR) if array.dtype == types.int8 else values
+
+    known = array.layout == "C" and array.dtype in (types.int8, types.float32)
+    return (_LANES(array, types.intp), build) if known else None
+
+
+def _store(_: Any, array: Any, index: Any, values: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
+
+    return types.void(array, types.intp, _LANES), build
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        for_reading, into_second_level, as_data = _INDEX(0), _INDEX(2), _INDEX(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, for_reading, into_second_level, as_data])
+
+    return types.void(array, types.intp), build
+
+
+def _every(_: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], _INDEX(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
+
+    return _LANES(types.float32), build
+
+
+def _plus_product(_: Any, start: Any, left: Any, right: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, [*arguments[1:], arguments[0]])
+
+    return _LANES(_LANES, _LANES, _LANES), build
+
+
+def _total(_: Any, values: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        return _call(builder, name, _FLOAT, [_FLOAT(0), *arguments], fastmath=["fast"])
+
+    return types.float32(_LANES), build
+
+
+load: Callable[[Any, Any], Lanes] = intrinsic(_load)  # from float32 or int8
+store: Callable[[Any, Any, Lanes], None] = intrinsic(_store)
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)  # may point past the array's end
+every: Callable[[Any], Lanes] = intrinsic(_every)  # one value in every lane
+plus_product: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_plus_product)
+total: Callable[[Lanes], float] = intrinsic(_total)
+
+
+def tiles_for(columns: int) -> int:
+    return -(-columns // LANES)
