@@ -20,21 +20,19 @@ class BandJudge:
     """Wideband speech has power above a telephone's cut-off, and that power comes and goes with the words."""
 
     def __init__(self) -> None:
+        self.band: Band = "narrow"  # of all the speech so far
         self._steps = 0
         self._power = np.zeros(len(_RANGES))
         self._log_power = np.zeros(len(_RANGES))
 
     def push(self, steps: Floats) -> None:
         """Take the (steps, bins) spectra of speech analysed at 16 kHz."""
+        if not len(steps):
+            return
         power = np.stack([steps[:, bins].mean(axis=1) for bins in _RANGES], axis=1).astype(np.float64) + 1e-30
         self._steps += len(steps)
         self._power += power.sum(axis=0)
         self._log_power += np.log(power).sum(axis=0)
-
-    @property
-    def band(self) -> Band:
-        if not self._steps:
-            return "narrow"
         variation = np.log(self._power / self._steps) - self._log_power / self._steps
         audible = self._power[1:].min() > _AUDIBLE * self._power[0]
-        return "wide" if audible and variation[1:].max() > _VARYING else "narrow"
+        self.band = "wide" if audible and variation[1:].max() > _VARYING else "narrow"

@@ -78,6 +78,13 @@ def _plus_product(_: Any, start: Any, left: Any, right: Any) -> Any:
     return _LANES(_LANES, _LANES, _LANES), build
 
 
+def _larger(_: Any, left: Any, right: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return _LANES(_LANES, _LANES), build
+
+
 def _total(_: Any, values: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         name = f"llvm.vector.reduce.fadd.v{LANES}f32"
@@ -91,6 +98,7 @@ store: Callable[[Any, Any, Lanes], None] = intrinsic(_store)
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)  # may point past the array's end
 every: Callable[[Any], Lanes] = intrinsic(_every)  # one value in every lane
 plus_product: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_plus_product)
+larger: Callable[[Lanes, Lanes], Lanes] = intrinsic(_larger)
 total: Callable[[Lanes], float] = intrinsic(_total)
 
 

@@ -16,11 +16,11 @@ from samevoice.offline_train.pieces import Pieces
 from samevoice.offline_train.workers import Workers, batched
 from samevoice.scoring.assessment import Circumstances, in_context
 from samevoice.scoring.calibration import Scores, peer_level
-from samevoice.scoring.evidence import Evidence
+from samevoice.scoring.evidence import Answer, Evidence
 from samevoice.scoring.labels import Channel
 from samevoice.scoring.model import channel_pair
 from samevoice.scoring.panel import Panel
-from samevoice.scoring.scores import Answer, Question, scores
+from samevoice.scoring.scores import Question, scores
 from samevoice.scoring.system import System
 
 _VOICES, _TESTS = 400, 500  # for each channel

@@ -11,13 +11,13 @@ from samevoice.offline_train import factors
 from samevoice.offline_train.dataset import AlignedPart
 from samevoice.offline_train.plan import Role
 from samevoice.offline_train.recipe import SystemRecipe
+from samevoice.offline_train.subspace import Subspace
 from samevoice.offline_train.workers import Workers
 from samevoice.offline_train.workspace import Step
 from samevoice.scoring.compact import Compact
 from samevoice.scoring.factor_model import FactorModel
 from samevoice.scoring.labels import CHANNELS, Channel
 from samevoice.scoring.statistics import Statistics
-from samevoice.scoring.subspace import Subspace
 from samevoice.scoring.ubm import Ubm
 
 Items = Callable[[AlignedPart], Statistics]

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from samevoice.dsp.arrays import Floats
+from samevoice.offline_train.subspace import Subspace
+from samevoice.scoring.posterior import pack, unpack
 from samevoice.scoring.statistics import Statistics, combine, supervectors
-from samevoice.scoring.subspace import Subspace, pack, unpack
 
 _RIDGE = 1e-3  # keeps a Gaussian that no item touched solvable
 _ROUNDING = 1e-5  # of a matrix's trace: more than single precision can take from an eigenvalue
@@ -34,7 +35,7 @@ class Expectations:
 
     def add(self, subspace: Subspace, items: Statistics) -> None:
         """The E step for more items."""
-        posterior = subspace.posterior(subspace.of_recordings(items))
+        posterior = subspace.posterior(items)
         means, second = posterior.mean, np.empty((len(items), len(self.second)), np.float32)
         for row, whitener, mean in zip(second, posterior.whitener, means, strict=True):
             root = np.vstack((whitener, mean))
@@ -99,7 +100,7 @@ def _solved(packed: Floats, right: Floats) -> Floats:
 
 def unexplained(subspace: Subspace, items: Statistics) -> Statistics:
     """The items, each centred on its own posterior mean in the subspace."""
-    left = combine(subspace.posterior(subspace.of_recordings(items)).mean, subspace.basis)
+    left = combine(subspace.posterior(items).mean, subspace.basis)
     left *= items.counts[..., None]
     return Statistics(items.counts, np.subtract(items.first, left, out=left))
 

@@ -15,11 +15,12 @@ from samevoice.offline_train.takes import Takes
 from samevoice.offline_train.workers import Workers
 from samevoice.scoring.assessment import MIN_SPEECH_SECONDS
 from samevoice.scoring.embeddings import likeness
+from samevoice.scoring.evidence import Answer
 from samevoice.scoring.hearing import Hearing, Recording, hear
 from samevoice.scoring.labels import GENDERS, Channel
 from samevoice.scoring.model import Model
 from samevoice.scoring.panel import Panel
-from samevoice.scoring.scores import Answer, Question, scores
+from samevoice.scoring.scores import Question, scores
 from samevoice.scoring.voice import MIN_ENROLMENT_SECONDS, enrol_all
 
 _SESSIONS = 3

@@ -15,8 +15,8 @@ from typing import Any
 import threadpoolctl
 
 from samevoice.dsp.errors import SamevoiceError
+from samevoice.offline_train.subspace import Subspace
 from samevoice.scoring.panel import Panel
-from samevoice.scoring.subspace import Subspace
 from samevoice.scoring.system import System
 from samevoice.scoring.ubm import Ubm
 

@@ -58,7 +58,7 @@ class Verifier:
         """Opened on first use: `compare` needs no store."""
         from samevoice.daemon.registry import Registry
 
-        registry = Registry(self.model, self.settings)
+        registry = Registry(self.model, self.settings, prepare_tables=False)
         registry.erase_expired()
         return registry
 

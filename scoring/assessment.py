@@ -11,11 +11,12 @@ from samevoice.dsp.arrays import Floats
 from samevoice.scoring.calibration import FEW_PEERS, Calibration, Scores, peer_level
 from samevoice.scoring.decision import Kind, Scorer
 from samevoice.scoring.embeddings import likeness
+from samevoice.scoring.evidence import Answer
 from samevoice.scoring.group import Group
 from samevoice.scoring.hearing import Hearing
 from samevoice.scoring.model import channel_pair
 from samevoice.scoring.panel import Panel
-from samevoice.scoring.scores import Answer, Question, scores
+from samevoice.scoring.scores import Question, scores
 
 MIN_SPEECH_SECONDS = 0.8
 

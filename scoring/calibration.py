@@ -5,7 +5,7 @@ explain, and so look alike. Where the store has enough voices, they show how muc
 score. Alone, a trial loses what its strangeness may have added, and a generic calibration also keeps a margin.
 """
 
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 import msgspec
@@ -40,8 +40,9 @@ def peer_level(scores: Floats) -> float:
 
     The very highest are left out: they may be the speaker's own, under any name.
     """
-    start, stop = (int(share * len(scores)) for share in _NEAR_PEERS)
-    return float(np.sort(scores)[start:stop].mean()) if len(scores) > FEW_PEERS else 0.0
+    if len(scores) <= FEW_PEERS:
+        return 0.0
+    return fmean(np.sort(scores)[int(_NEAR_PEERS[0] * len(scores)) : int(_NEAR_PEERS[1] * len(scores))].tolist())
 
 
 class Fit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

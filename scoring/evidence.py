@@ -6,6 +6,7 @@ Every step takes many streams at once, and reads only their new frames: a score 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,11 @@ from samevoice.scoring.statistics import Batch, Increment, Statistics
 from samevoice.scoring.system import System
 
 _FIRST_SNAPSHOT = 50  # frames
+
+
+class Answer(NamedTuple):
+    values: Floats  # (voices,): normalised scores
+    strangeness: float  # of the test
 
 
 @dataclass
@@ -39,37 +45,44 @@ class Evidence:
         self.system, self.changes = system, changes
         self.totals = Statistics.zeros(*ubm.means.shape)
         self.sums: dict[Projection, Sums] = {}  # of the totals, for the projections that the last score needed
+        self.answers: dict[tuple[Channel, Panel], Answer] = {}  # the last score's, until there is more speech
         self.unaligned: list[Floats] = []
         self.frames: list[Floats] = []  # kept only for scoring frame by frame
         self.snapshot: Snapshot | None = None
-        self._count = 0
+        self._frames = 0
         self._stages = finisher(system.transform, settings.equalise_seconds)
         if settings.scoring == "features":
             filtering = ChannelFilter(ubm, system.factors.channel_space(channel), settings.frame_weight)
             self._stages = Chain([self._stages, filtering])
+
+    @property
+    def count(self) -> float:
+        """The sum of the counts."""
+        return self._frames * self.system.settings.frame_weight
 
     def push(self, frames: Floats) -> None:
         frames = self._stages.push(frames)
         if self.system.settings.scoring == "frames":
             self.frames.append(frames)
         # The reverse score is not a running sum, so it is refreshed only each time that the speech doubles.
-        doubled = _FIRST_SNAPSHOT * 2 ** ((self._count + len(frames)) // _FIRST_SNAPSHOT).bit_length() // 2
-        if self.system.settings.symmetric and self._count < doubled <= self._count + len(frames):
-            frames, earlier = frames[doubled - self._count :], frames[: doubled - self._count]
+        doubled = _FIRST_SNAPSHOT * 2 ** ((self._frames + len(frames)) // _FIRST_SNAPSHOT).bit_length() // 2
+        if self.system.settings.symmetric and self._frames < doubled <= self._frames + len(frames):
+            frames, earlier = frames[doubled - self._frames :], frames[: doubled - self._frames]
             self._queue(earlier)
             self.take_snapshot()
         self._queue(frames)
 
     def take_snapshot(self) -> Snapshot:
-        if self.snapshot is None or self.snapshot.frames != self._count:
+        if self.snapshot is None or self.snapshot.frames != self._frames:
             settle([self])
-            self.snapshot = Snapshot(self._count, Statistics(self.totals.counts.copy(), self.totals.first.copy()))
+            self.snapshot = Snapshot(self._frames, Statistics(self.totals.counts.copy(), self.totals.first.copy()))
         return self.snapshot
 
     def _queue(self, frames: Floats) -> None:
         if len(frames):
             self.unaligned.append(frames)
-            self._count += len(frames)
+            self.answers = {}
+            self._frames += len(frames)
 
 
 def settle(streams: Collection[Evidence]) -> None:

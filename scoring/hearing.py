@@ -131,7 +131,7 @@ class Hearing:
     @property
     def systems(self) -> list[str]:
         """The systems that can judge this audio, best first."""
-        return (self.model.names("wide") if self.band == "wide" else []) + self.model.names("narrow")
+        return self.model.preferred[self.band]
 
 
 def hear(model: Model, recording: Recording, *, watched: bool = True) -> Hearing:

@@ -125,8 +125,7 @@ class Search(NamedTuple):
 
 def prepare(group: Group, model: Model) -> None:
     """Derive now every table that a search of this group may need, which for a large one takes seconds."""
-    narrow = model.names("narrow")
-    for systems in (narrow, model.names("wide") + narrow):
+    for systems in model.preferred.values():
         for name, members, panel in _panels(group, systems):
             system = model.systems[name]
             for channel in system.settings.channels:

@@ -1,6 +1,7 @@
 """A model: a calibrated system for each band, and perhaps a network for a second opinion."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -43,6 +44,11 @@ class Model:
     @property
     def fingerprint(self) -> str:
         return self.manifest.fingerprint
+
+    @cached_property
+    def preferred(self) -> dict[Band, list[str]]:
+        """The systems that can judge audio of each band, best first."""
+        return {"narrow": self.names("narrow"), "wide": self.names("wide") + self.names("narrow")}
 
     def names(self, band: Band) -> list[str]:
         return [name for name, system in self.systems.items() if system.settings.band == band]

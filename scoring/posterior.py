@@ -100,6 +100,9 @@ class Posterior:
     def arrays(self) -> Arrays:
         return dict(vars(self))
 
+    def row(self, row: int) -> "Posterior":
+        return Posterior(self.transposed_whitener[row, None], self.whitened[row, None], self.mean[row, None])
+
     @property
     def whitener(self) -> Floats:
         """(recordings, rank, rank)."""

@@ -1,5 +1,6 @@
 """Linear maps of statistics. Everything that a score needs is one, so a stream can keep running sums."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,10 @@ from samevoice.scoring.statistics import Batch
 class Sums(NamedTuple):
     of_counts: Floats  # (recordings, count columns)
     of_first: Floats  # (recordings, first columns)
+
+    @staticmethod
+    def joined(parts: Sequence["Sums"]) -> "Sums":
+        return Sums(*map(np.concatenate, zip(*parts, strict=True)))
 
     def row(self, row: int) -> "Sums":
         return Sums(self.of_counts[row : row + 1].copy(), self.of_first[row : row + 1].copy())

@@ -40,7 +40,7 @@ class Recordings:
     def tables(self, space: ChannelSpace) -> tuple[Blocks, Posterior]:
         def posterior() -> Posterior:
             parts = [space.of(Statistics(self.counts[rows], self.first[rows]).batch()) for rows in _groups(self.first)]
-            return Posterior.of(Sums(*map(np.concatenate, zip(*parts, strict=True))))
+            return Posterior.of(Sums.joined(parts))
 
         blocks = self.shelf.get("blocks", Blocks, lambda: Blocks.of(self.first))
         return blocks, self.shelf.get(space.name, Posterior, posterior)

@@ -1,23 +1,25 @@
 """From streams' running sums to normalised scores."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from samevoice.dsp.arrays import Floats
-from samevoice.scoring.evidence import Evidence, Snapshot, advance
+from samevoice.scoring.channel_space import ChannelSpace
+from samevoice.scoring.evidence import Answer, Evidence, Snapshot, advance
 from samevoice.scoring.frame_domain import CompensatedFrames
 from samevoice.scoring.labels import CHANNELS, Channel
 from samevoice.scoring.likelihood import log_likelihood_ratios
 from samevoice.scoring.normalisation import spread, standardised
 from samevoice.scoring.panel import Panel
 from samevoice.scoring.posterior import Posterior
-from samevoice.scoring.projection import Projection
+from samevoice.scoring.projection import Projection, Sums
 from samevoice.scoring.statistics import Statistics
 from samevoice.scoring.system import System
+
+_AT_ONCE = 8  # posteriors that stay in the processor's cache
 
 
 class Question(NamedTuple):
@@ -27,11 +29,6 @@ class Question(NamedTuple):
     channel: Channel
     panel: Panel
     final: bool = True  # whether the reverse score must rest on all the speech
-
-
-class Answer(NamedTuple):
-    values: Floats  # (voices,)
-    strangeness: float  # of the test
 
 
 def scores(questions: Sequence[Question], idle: Collection[Evidence] = ()) -> list[Answer]:
@@ -46,33 +43,53 @@ def scores(questions: Sequence[Question], idle: Collection[Evidence] = ()) -> li
             needs[evidence].add(system.cohorts[panel.channel].table(space))
     advance(needs)
 
-    test = lru_cache(1)(_Test)  # a stream's questions come together, and what it keeps is large
-    answers = [test(evidence, channel).answer(panel) for evidence, channel, panel, _ in questions]
+    tests: dict[ChannelSpace, dict[tuple[Evidence, Channel], list[Question]]] = defaultdict(lambda: defaultdict(list))
+    for question in questions:
+        evidence, channel, panel, _ = question
+        if (channel, panel) not in evidence.answers:  # in a pause, the last answer stands
+            tests[evidence.system.space(channel)][evidence, channel].append(question)
+    found: dict[Evidence, dict[tuple[Channel, Panel], Answer]] = {evidence: {} for evidence in needs}
+    for space, group in tests.items():
+        for (evidence, channel), posterior, strangeness in _posteriors(space, list(group)):
+            test = _Test(evidence, channel, posterior)
+            for question in group[evidence, channel]:
+                evidence.answers[channel, question.panel] = Answer(test.normalised(question.panel), strangeness)
+    answers = []
+    for evidence, channel, panel, _ in questions:
+        answers.append(found[evidence].setdefault((channel, panel), evidence.answers[channel, panel]))
+    for evidence, asked in found.items():
+        evidence.answers = asked
+
     symmetric = [number for number, question in enumerate(questions) if question.evidence.system.settings.symmetric]
     for number, reverse in zip(symmetric, _reverse_scores([questions[n] for n in symmetric]), strict=True):
-        answers[number].values[:] += reverse
+        answers[number] = answers[number]._replace(values=answers[number].values + reverse)
     return answers
+
+
+def _posteriors(
+    space: ChannelSpace, tests: Sequence[tuple[Evidence, Channel]]
+) -> Iterator[tuple[tuple[Evidence, Channel], Posterior, float]]:
+    """Each test's channel factors and strangeness."""
+    for start in range(0, len(tests), _AT_ONCE):
+        some = tests[start : start + _AT_ONCE]
+        posteriors = Posterior.of(Sums.joined([evidence.sums[space] for evidence, _ in some]))
+        for row, strangeness in enumerate(posteriors.strangeness.tolist()):
+            yield some[row], posteriors.row(row), strangeness
 
 
 class _Test:
     """What all the questions about one stream have in common."""
 
-    def __init__(self, evidence: Evidence, channel: Channel) -> None:
+    def __init__(self, evidence: Evidence, channel: Channel, posterior: Posterior) -> None:
         self._evidence, self._system, self._channel = evidence, evidence.system, CHANNELS.index(channel)
-        self._space = evidence.system.space(channel)
-        self._posterior = Posterior.of(evidence.sums[self._space])
-        self._count = evidence.totals.counts.sum()
-        self._strangeness = float(self._posterior.strangeness[0])
+        self._space, self._posterior = evidence.system.space(channel), posterior
         self._t_norms: dict[Channel, Floats] = {}
         self._frames = None
         if self._system.settings.scoring == "frames":
-            offsets = self._space.by_first.combine(self._posterior.mean)[0]
+            offsets = self._space.by_first.combine(posterior.mean)[0]
             self._frames = CompensatedFrames(np.concatenate(evidence.frames), self._system.factors.ubm, offsets)
 
-    def answer(self, panel: Panel) -> Answer:
-        return Answer(self._normalised(panel), self._strangeness)
-
-    def _normalised(self, panel: Panel) -> Floats:
+    def normalised(self, panel: Panel) -> Floats:
         if not self._system.cohorts:
             return self._z_normed(panel)
         if panel.channel not in self._t_norms:
@@ -84,7 +101,7 @@ class _Test:
             return self._frames.scores(panel.offsets)
         sums = self._evidence.sums[panel.table(self._space)]
         ratios = log_likelihood_ratios(self._posterior, sums, self._system.settings.form)[0]
-        return standardised(ratios / self._count, panel.z_norm[:, self._channel])
+        return standardised(ratios / self._evidence.count, panel.z_norm[:, self._channel])
 
 
 def _reverse_scores(questions: Sequence[Question]) -> list[Floats]:

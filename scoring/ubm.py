@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from samevoice.dsp.arrays import Arrays, Floats, Integers, kernel
+from samevoice.dsp.lanes import LANES, larger, load, store
 from samevoice.scoring.statistics import Increment
 
 _BLOCK = 256  # frames whose likelihoods stay in the processor's cache
@@ -36,35 +37,45 @@ class Alignment:
 
 
 @kernel
-def _prune(scores: Floats, peaks: Floats, gaussians: Integers, posteriors: Floats, log_likelihoods: Floats) -> None:
+def _prune(scores: Floats, gaussians: Integers, posteriors: Floats, log_likelihoods: Floats) -> None:
+    """Few Gaussians matter, so only the lanes whose best one does are searched."""
+    width, lane_peaks = scores.shape[1], np.empty(LANES, np.float32)
     for t in range(len(scores)):
-        row, chosen, weights = scores[t], gaussians[t], posteriors[t]
-        bar = np.float32(peaks[t] - _NEGLIGIBLE)
-        kept = 0
-        for c in range(len(row)):
-            if row[c] > bar:
-                weight = np.exp(row[c] - peaks[t])
-                place = kept if kept < _KEPT else weights.argmin()
-                if weight > weights[place]:
-                    chosen[place], weights[place] = c, weight
-                kept += 1
-        total = weights.sum()
-        weights /= total
-        log_likelihoods[t] = peaks[t] + np.log(total)
+        best = load(scores, t * width)
+        for left in range(LANES, width, LANES):
+            best = larger(best, load(scores, t * width + left))
+        store(lane_peaks, 0, best)
+        peak = lane_peaks[0]
+        for lane in range(LANES):
+            peak = max(peak, lane_peaks[lane])
+        bar, kept, total = np.float32(peak - _NEGLIGIBLE), 0, np.float32(0)
+        for lane in range(LANES):
+            for c in range(lane, width if lane_peaks[lane] > bar else 0, LANES):
+                if scores[t, c] > bar:
+                    weight = np.exp(scores[t, c] - peak)
+                    place = kept if kept < _KEPT else posteriors[t].argmin()
+                    if weight > posteriors[t, place]:
+                        total += weight - posteriors[t, place]
+                        gaussians[t, place], posteriors[t, place] = c, weight
+                    kept += 1
+        for place in range(_KEPT):
+            posteriors[t, place] /= total
+        log_likelihoods[t] = peak + np.log(total)
 
 
 @kernel
 def _increment(
     frames: Floats, gaussians: Integers, posteriors: Floats, means: Floats, precisions: Floats, weight: float
 ) -> tuple[Integers, Floats, Floats]:
-    places = np.zeros(len(means), np.int64)
+    places = np.zeros(len(means), np.int32)
     for t in range(len(frames)):
         for k in range(_KEPT):
-            if posteriors[t, k] > 0:
-                places[gaussians[t, k]] = 1
-    touched = places.nonzero()[0]
-    for place in range(len(touched)):
-        places[touched[place]] = place
+            places[gaussians[t, k]] |= posteriors[t, k] > 0
+    touched, found = np.empty(places.sum(), np.int64), 0
+    for c in range(len(places)):
+        if places[c]:
+            touched[found], places[c] = c, found
+            found += 1
     counts = np.zeros(len(touched), np.float32)
     first = np.zeros((len(touched), frames.shape[1]), np.float32)
     for t in range(len(frames)):
@@ -91,10 +102,16 @@ class Ubm:
 
     @cached_property
     def _coefficients(self) -> Floats:
-        """(2 * dimensions + 1, gaussians): a frame's log-likelihoods are [o, o^2, 1] times this."""
+        """(2 * dimensions + 1, gaussians): a frame's log-likelihoods are [o, o^2, 1] times this.
+
+        Gaussians that no frame can come from pad it to whole tiles.
+        """
         spread = np.log(2 * np.pi * self.variances) + self.means**2 / self.variances
         constants = np.log(self.weights) - spread.sum(axis=1) / 2
-        return np.vstack(((self.means / self.variances).T, (-0.5 / self.variances).T, constants), dtype=np.float32)
+        real = np.vstack(((self.means / self.variances).T, (-0.5 / self.variances).T, constants), dtype=np.float32)
+        padded = np.pad(real, ((0, 0), (0, -len(constants) % LANES)))
+        padded[-1, len(constants) :] = -1e30
+        return np.ascontiguousarray(padded)
 
     @cached_property
     def inverse_sigmas(self) -> Floats:
@@ -110,8 +127,7 @@ class Ubm:
             block = powers[: len(frames[rows])]
             block[:, :width] = frames[rows]
             np.square(frames[rows], out=block[:, width:-1])
-            scores = block @ self._coefficients
-            _prune(scores, scores.max(axis=1), gaussians[rows], posteriors[rows], log_likelihoods[rows])
+            _prune(block @ self._coefficients, gaussians[rows], posteriors[rows], log_likelihoods[rows])
         return Alignment(gaussians, posteriors, log_likelihoods)
 
     def increment(self, frames: Floats, alignment: Alignment, frame_weight: float) -> Increment:

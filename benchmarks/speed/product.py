@@ -14,9 +14,9 @@ from samevoice.dsp.spectra import Analyser
 from samevoice.models import open_model
 from samevoice.offline_train import factors, mixture
 from samevoice.offline_train.corpus import read_corpus
+from samevoice.offline_train.subspace import Subspace
 from samevoice.scoring.hearing import Recording
 from samevoice.scoring.statistics import Statistics
-from samevoice.scoring.subspace import Subspace
 from samevoice.scoring.voice import enrol
 
 _BATCH = 128  # recordings, as in the trainer

@@ -23,8 +23,8 @@ from samevoice import SamevoiceError
 from samevoice.cli.main import main
 from samevoice.offline_train.cluster import connected
 from samevoice.offline_train.parcels import Parcel, packed
+from samevoice.offline_train.subspace import Subspace
 from samevoice.offline_train.workers import Workers
-from samevoice.scoring.subspace import Subspace
 
 IMPATIENT = {"distributed.comm.timeouts.connect": "2s"}
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -1,8 +1,8 @@
 import numpy as np
 
 from samevoice.offline_train import factors, mixture
+from samevoice.offline_train.subspace import Subspace, pack
 from samevoice.scoring.statistics import Statistics, combine, supervectors
-from samevoice.scoring.subspace import Subspace, pack
 
 
 def items_with(offsets, random):

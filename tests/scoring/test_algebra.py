@@ -8,11 +8,11 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
+from samevoice.offline_train.subspace import Subspace
 from samevoice.scoring.enrolment import Enroller
 from samevoice.scoring.likelihood import VoiceTable, log_likelihood_ratios
 from samevoice.scoring.projection import Projection
 from samevoice.scoring.statistics import Statistics
-from samevoice.scoring.subspace import Subspace
 from samevoice.scoring.ubm import Ubm
 
 GAUSSIANS, WIDTH = 5, 3

@@ -3,11 +3,9 @@
 import numpy as np
 
 from samevoice.dsp.arrays import Floats
-from samevoice.scoring.posterior import Posterior, pack, unpack
+from samevoice.scoring.posterior import Posterior, pack
 from samevoice.scoring.projection import Sums
 from samevoice.scoring.statistics import Statistics, supervectors
-
-__all__ = ["Subspace", "pack", "unpack"]
 
 
 class Subspace:
@@ -18,8 +16,5 @@ class Subspace:
         for gaussian in range(basis.shape[1]):
             self._products[gaussian] = pack(basis[:, gaussian] @ basis[:, gaussian].T)
 
-    def of_recordings(self, statistics: Statistics) -> Sums:
-        return Sums(statistics.counts @ self._products, statistics.flat @ supervectors(self.basis).T)
-
-    def posterior(self, sums: Sums) -> Posterior:
-        return Posterior.of(sums)
+    def posterior(self, items: Statistics) -> Posterior:
+        return Posterior.of(Sums(items.counts @ self._products, items.flat @ supervectors(self.basis).T))
