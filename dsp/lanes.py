@@ -4,17 +4,23 @@ Left to itself, the compiler keeps a running sum in memory. These functions work
 C-contiguous array by flat index, and check no bounds.
 """
 
+import operator
 from collections.abc import Callable
-from typing import Any, NewType
+from typing import Any, Protocol
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 64
 
-Lanes = NewType("Lanes", object)
+
+class Lanes(Protocol):
+    def __add__(self, other: "Lanes") -> "Lanes": ...
+    def __sub__(self, other: "Lanes") -> "Lanes": ...
+    def __mul__(self, other: "Lanes") -> "Lanes": ...
+
 
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
@@ -71,11 +77,17 @@ def _every(_: Any, value: Any) -> Any:
     return _LANES(types.float32), build
 
 
-def _plus_product(_: Any, start: Any, left: Any, right: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, [*arguments[1:], arguments[0]])
+def _define(symbol: Any, instruction: str) -> None:
+    def typed(_: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments, flags=["contract"])
 
-    return _LANES(_LANES, _LANES, _LANES), build
+        return _LANES(_LANES, _LANES), build
+
+    operation = intrinsic(typed)
+    overload(symbol)(
+        lambda left, right: (lambda left, right: operation(left, right)) if left == right == _LANES else None
+    )
 
 
 def _larger(_: Any, left: Any, right: Any) -> Any:
@@ -97,9 +109,11 @@ load: Callable[[Any, Any], Lanes] = intrinsic(_load)  # from float32 or int8
 store: Callable[[Any, Any, Lanes], None] = intrinsic(_store)
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)  # may point past the array's end
 every: Callable[[Any], Lanes] = intrinsic(_every)  # one value in every lane
-plus_product: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_plus_product)
 larger: Callable[[Lanes, Lanes], Lanes] = intrinsic(_larger)
 total: Callable[[Lanes], float] = intrinsic(_total)
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
 
 
 def tiles_for(columns: int) -> int:

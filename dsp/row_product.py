@@ -2,20 +2,27 @@
 
 import numpy as np
 
-from samevoice.dsp.arrays import Floats, Integers, kernel
+from samevoice.dsp.arrays import Floats, Integers, aligned_zeros, kernel
+from samevoice.dsp.lanes import LANES, every, load, store, tiles_for
 
 
 @kernel
-def _weighted_sums(rows: Floats, weights: Floats, spans: Integers) -> Floats:
-    sums = np.empty((len(rows), len(weights)), np.float32)
+def _weighted_sums(rows: Floats, weights: Floats, spans: Integers, columns: int) -> Floats:
+    """`weights` is (inputs, tiles * LANES), and `spans` has the inputs that each tile uses."""
+    sums, scratch = np.empty((len(rows), columns), np.float32), np.empty(LANES, np.float32)
     for row in range(len(rows)):
-        for column in range(len(weights)):
-            start, stop = spans[column]
-            values, factors = rows[row, start:stop], weights[column, start:stop]
-            total = np.float32(0)
-            for k in range(len(values)):
-                total += values[k] * factors[k]
-            sums[row, column] = total
+        values = rows[row]
+        for tile in range(len(spans)):
+            newer = older = every(0)  # two sums in turn, so that neither waits for its last addition
+            for k in range(np.uint64(spans[tile, 0]), np.uint64(spans[tile, 1])):
+                newer, older = (
+                    older + every(values[k]) * load(weights, (np.int64(k) * len(spans) + tile) * LANES),
+                    newer,
+                )
+            store(scratch, 0, newer + older)
+            target = sums[row, tile * LANES :]
+            for lane in range(min(LANES, len(target))):
+                target[lane] = scratch[lane]
     return sums
 
 
@@ -23,9 +30,11 @@ class RowProduct:
     """`rows @ weights.T`. Unlike BLAS, it rounds each row the same way however many rows come with it."""
 
     def __init__(self, weights: Floats) -> None:
-        self._weights = np.ascontiguousarray(weights, np.float32)
-        used = weights != 0
-        self._spans = np.stack((used.argmax(axis=1), used.shape[1] - used[:, ::-1].argmax(axis=1)), axis=1)
+        self._columns, inputs = weights.shape
+        self._weights = aligned_zeros((inputs, tiles_for(self._columns) * LANES), np.float32)
+        self._weights[:, : self._columns] = weights.T
+        used = self._weights.reshape(inputs, -1, LANES).any(axis=2)
+        self._spans = np.stack((used.argmax(axis=0), inputs - used[::-1].argmax(axis=0)), axis=1)
 
     def push(self, rows: Floats) -> Floats:
-        return _weighted_sums(rows, self._weights, self._spans)
+        return _weighted_sums(rows, self._weights, self._spans, self._columns)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from samevoice.dsp.arrays import Arrays, Floats, Integers, aligned_zeros, kernel
-from samevoice.dsp.lanes import LANES, every, load, plus_product, prefetch, store, tiles_for, total
+from samevoice.dsp.lanes import LANES, every, load, prefetch, store, tiles_for, total
 from samevoice.scoring.compact import Compact
 from samevoice.scoring.statistics import Batch
 
@@ -43,12 +43,12 @@ def _project(
                 row = (block * depth + d) * LANES
                 prefetch(codes, row + ahead)
                 prefetch(codes, row + ahead + LANES)
-                even = plus_product(even, every(first[k, d]), load(codes, row))
-                odd = plus_product(odd, every(first[k, d + 1]), load(codes, row + LANES))
+                even = even + every(first[k, d]) * load(codes, row)
+                odd = odd + every(first[k, d + 1]) * load(codes, row + LANES)
             if depth % 2:
-                even = plus_product(even, every(first[k, depth - 1]), load(codes, ((block + 1) * depth - 1) * LANES))
+                even = even + every(first[k, depth - 1]) * load(codes, ((block + 1) * depth - 1) * LANES)
             target, scale = (owners[k] * tiles + tile) * LANES, load(scales, block * LANES)
-            store(sums, target, plus_product(plus_product(load(sums, target), even, scale), odd, scale))
+            store(sums, target, load(sums, target) + (even + odd) * scale)
 
 
 @kernel
@@ -72,15 +72,13 @@ def _combine(factors: Floats, codes: Integers, scales: Floats) -> Floats:
         for recording in range(len(factors)):
             for tile in range(tiles):
                 own = load(factors, (recording * tiles + tile) * LANES)
-                store(
-                    scaled, tile * LANES, plus_product(every(0), own, load(scales, (gaussian * tiles + tile) * LANES))
-                )
+                store(scaled, tile * LANES, own * load(scales, (gaussian * tiles + tile) * LANES))
             for d in range(depth):
                 products = every(0)
                 for tile in range(tiles):
                     row = ((gaussian * tiles + tile) * depth + d) * LANES
                     prefetch(codes, row + tiles * depth * LANES)
-                    products = plus_product(products, load(scaled, tile * LANES), load(codes, row))
+                    products = products + load(scaled, tile * LANES) * load(codes, row)
                 offsets[recording, gaussian, d] = total(products)
     return offsets
 
@@ -91,8 +89,8 @@ def _norms(codes: Integers, scales: Floats) -> Floats:
     for block in range(scales.size // LANES):
         squares, scale = every(0), load(scales, block * LANES)
         for row in range(block * codes.shape[2], (block + 1) * codes.shape[2]):
-            values = plus_product(every(0), scale, load(codes, row * LANES))
-            squares = plus_product(squares, values, values)
+            values = scale * load(codes, row * LANES)
+            squares = squares + values * values
         store(norms, block * LANES, squares)
     return norms
 

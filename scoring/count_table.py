@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from samevoice.dsp.arrays import Arrays, Floats, Integers, aligned_zeros, kernel
-from samevoice.dsp.lanes import LANES, every, load, plus_product, prefetch, store, tiles_for
+from samevoice.dsp.lanes import LANES, every, load, prefetch, store, tiles_for
 from samevoice.scoring.compact import Compact
 from samevoice.scoring.statistics import Batch
 
@@ -31,9 +31,8 @@ def _product(
                 row = top + touched[k]
                 prefetch(codes, (row + gaussians) * LANES)
                 weight = every(counts[k] * row_scales[tile, np.uint64(touched[k])])
-                newer, older = plus_product(older, weight, load(codes, row * LANES)), newer
-            both = plus_product(plus_product(every(0), newer, scale), older, scale)
-            store(sums, (recording * tiles + tile) * LANES, both)
+                newer, older = older + weight * load(codes, row * LANES), newer
+            store(sums, (recording * tiles + tile) * LANES, (newer + older) * scale)
     return sums
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from samevoice.dsp.arrays import Floats, kernel
-from samevoice.dsp.lanes import LANES, every, load, plus_product, total
+from samevoice.dsp.lanes import LANES, every, load, total
 from samevoice.scoring.posterior import Posterior
 from samevoice.scoring.projection import Sums
 
@@ -54,6 +54,6 @@ def _add_half_squares(ratios: Floats, overlaps: Floats, transposed_whitener: Flo
             first = second = every(0)
             for n in range(min(rank, left + LANES)):
                 row = load(transposed_whitener, n * width + left)
-                first, second = plus_product(first, every(one[n]), row), plus_product(second, every(two[n]), row)
-            ratios[voice] += total(plus_product(every(0), first, first)) / 2
-            ratios[other] += (other > voice) * total(plus_product(every(0), second, second)) / 2
+                first, second = first + every(one[n]) * row, second + every(two[n]) * row
+            ratios[voice] += total(first * first) / 2
+            ratios[other] += (other > voice) * total(second * second) / 2

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from samevoice.dsp.arrays import Arrays, Floats, Integers, aligned_zeros, kernel
-from samevoice.dsp.lanes import LANES, every, load, plus_product, store, tiles_for
+from samevoice.dsp.lanes import LANES, every, load, store, tiles_for
 from samevoice.scoring.projection import Sums
 
 
@@ -40,11 +40,11 @@ def _factorise(packed: Floats, root: Floats) -> None:
         for left in range(i - i % LANES, width, LANES):
             rest = load(root, i * width + left)
             for k in range(i):
-                rest = plus_product(rest, every(-root[k, i]), load(root, k * width + left))
+                rest = rest - every(root[k, i]) * load(root, k * width + left)
             store(root, i * width + left, rest)
         scale = every(1 / np.sqrt(root[i, i]))
         for left in range(i - i % LANES, width, LANES):
-            store(root, i * width + left, plus_product(every(0), scale, load(root, i * width + left)))
+            store(root, i * width + left, scale * load(root, i * width + left))
 
 
 @kernel
@@ -58,8 +58,8 @@ def _solve(packed: Floats, linear: Floats, inverse_roots: Floats, whitened: Floa
             for left in range(i - i % LANES, width, LANES):
                 rest = load(inverse, i * width + left)
                 for k in range(i + 1, min(rank, left + LANES)):
-                    rest = plus_product(rest, every(-root[i, k]), load(inverse, k * width + left))
-                store(inverse, i * width + left, plus_product(every(0), every(1 / root[i, i]), rest))
+                    rest = rest - every(root[i, k]) * load(inverse, k * width + left)
+                store(inverse, i * width + left, every(1 / root[i, i]) * rest)
         own = whitened[recording]
         for i in range(rank):
             row, weight = inverse[i], linear[recording, i]
