@@ -8,6 +8,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from samevoice.dsp.kernel_cache import KernelCache
+
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
@@ -39,5 +41,6 @@ def aligned_zeros(shape: tuple[int, ...], kind: type[np.generic]) -> NDArray[Any
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use and cache it on disk. It runs without the GIL and may reorder sums."""
-    compiler = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-    return cast(Function, compiler(function))
+    compiled = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)

@@ -62,6 +62,16 @@ def _total(values: Floats) -> float:
 
 
 @kernel
+def _highest(values: Floats) -> int:
+    """numba's `argmax` and `max` would import scipy.linalg at every start."""
+    place = 0
+    for k in range(len(values)):
+        if values[k] > values[place]:
+            place = k
+    return place
+
+
+@kernel
 def _partials(steps: Floats) -> Floats:
     """(steps, bins): each magnitude against its neighbourhood's, which leaves the peaks and removes the envelope."""
     partials = np.empty((len(steps), _PARTIAL_BINS), np.float32)
@@ -82,7 +92,7 @@ def _is_tone(power: Floats) -> bool:
     """Whether two peaks hold nearly all the power."""
     rest = power.copy()
     for _ in range(2):
-        peak = rest.argmax()
+        peak = _highest(rest)
         rest[max(0, peak - 3) : peak + 4] = 0
     return _total(rest) < _TONE_REMAINDER * _total(power)
 
@@ -103,8 +113,8 @@ def _cues(frames: Floats, steps: Floats, partials: Floats, combs: Floats) -> Flo
         best /= np.sqrt(_dot(low, low) + 1e-9)
         if best > _VOICED and not _is_tone(steps[step, _FIRST : _EDGES[-1]]):
             cues[step, _VOICING] = best
-        if row >= _HOLD and max(now.max(), partials[row - _HOLD].max()) > 0:
-            before = partials[row - _HOLD]
+        before = partials[max(0, row - _HOLD)]
+        if row >= _HOLD and max(now[_highest(now)], before[_highest(before)]) > 0:
             cues[step, _HOLDING] = _dot(now, before) / np.sqrt(_dot(now, now) * _dot(before, before) + 1e-9)
         for band in range(_BANDS):
             start, stop = _EDGES[band], _EDGES[band + 1]

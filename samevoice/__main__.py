@@ -1,3 +1,3 @@
-from samevoice.cli.main import main
+from samevoice.cli.main import run
 
-raise SystemExit(main())
+run()

@@ -53,7 +53,10 @@ def _prune(scores: Floats, gaussians: Integers, posteriors: Floats, log_likeliho
             for c in range(lane, width if lane_peaks[lane] > bar else 0, LANES):
                 if scores[t, c] > bar:
                     weight = np.exp(scores[t, c] - peak)
-                    place = kept if kept < _KEPT else posteriors[t].argmin()
+                    place = min(kept, _KEPT - 1)
+                    for other in range(_KEPT if kept >= _KEPT else 0):  # when all are taken, the weakest yields
+                        if posteriors[t, other] < posteriors[t, place]:
+                            place = other
                     if weight > posteriors[t, place]:
                         total += weight - posteriors[t, place]
                         gaussians[t, place], posteriors[t, place] = c, weight
@@ -71,13 +74,13 @@ def _increment(
     for t in range(len(frames)):
         for k in range(_KEPT):
             places[gaussians[t, k]] |= posteriors[t, k] > 0
-    touched, found = np.empty(places.sum(), np.int64), 0
+    touched, found = np.empty(len(means), np.int64), 0
     for c in range(len(places)):
         if places[c]:
             touched[found], places[c] = c, found
             found += 1
-    counts = np.zeros(len(touched), np.float32)
-    first = np.zeros((len(touched), frames.shape[1]), np.float32)
+    counts = np.zeros(found, np.float32)
+    first = np.zeros((found, frames.shape[1]), np.float32)
     for t in range(len(frames)):
         for k in range(_KEPT):
             share = np.float32(weight * posteriors[t, k])
@@ -88,7 +91,7 @@ def _increment(
             row, frame, mean, precision = first[places[c]], frames[t], means[c], precisions[c]
             for d in range(len(row)):
                 row[d] += share * (frame[d] - mean[d]) * precision[d]
-    return touched, counts, first
+    return touched[:found], counts, first
 
 
 @dataclass(frozen=True, eq=False)

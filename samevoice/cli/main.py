@@ -1,16 +1,29 @@
 """The entry point: parse, run one command, and turn a failure into a message and exit status 2."""
 
+import gc
 import io
 import json
+import os
 import sys
 import traceback
 from importlib import import_module
+from typing import NoReturn
 
 from samevoice.cli.arguments import build_parser
 from samevoice.dsp.errors import SamevoiceError
 
 ERROR = 2
 INTERRUPTED = 130
+_IMPORTED_OBJECTS = 50_000  # between collections; at the usual 700, a tenth of the start-up goes on them
+
+
+def run() -> NoReturn:
+    """`main` as a whole process, which need not pay for what only a long life would use."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the commands share out their work themselves
+    gc.set_threshold(_IMPORTED_OBJECTS)
+    status = main()
+    gc.freeze()  # or leaving would walk every object
+    sys.exit(status)
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -9,9 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from samevoice.offline_train.subspace import Subspace
+from samevoice.scoring.blocks import Blocks
+from samevoice.scoring.channel_space import ChannelSpace
+from samevoice.scoring.compact import Compact
+from samevoice.scoring.count_table import CountTable
 from samevoice.scoring.enrolment import Enroller
-from samevoice.scoring.likelihood import VoiceTable, log_likelihood_ratios
-from samevoice.scoring.projection import Projection
+from samevoice.scoring.likelihood import log_likelihood_ratios
+from samevoice.scoring.panel import Panel
+from samevoice.scoring.posterior import Posterior, pack
+from samevoice.scoring.projection import Sums
+from samevoice.scoring.shelf import Shelf
 from samevoice.scoring.statistics import Statistics
 from samevoice.scoring.ubm import Ubm
 
@@ -41,27 +48,47 @@ def columns(basis):
 def test_the_score_is_the_ratio_of_two_dense_gaussians(seed, rank, count):
     random = np.random.default_rng(seed)
     frames = Frames(random, count)
-    eigenchannels, voices = normal(random, rank, GAUSSIANS, WIDTH), normal(random, 3, GAUSSIANS, WIDTH)
+    basis, offsets = (Compact.of(normal(random, rows, GAUSSIANS, WIDTH) / 2) for rows in (rank, 3))
+    eigenchannels, voices = basis[:], offsets[:]
     loading = frames.select @ columns(eigenchannels)
     density = scipy.stats.multivariate_normal(cov=np.eye(count * WIDTH) + loading @ loading.T).logpdf
     observed = frames.values.ravel()
     expected = [density(observed - frames.select @ voice.ravel()) - density(observed) for voice in voices]
 
-    space, statistics = Subspace(eigenchannels), frames.statistics[None]
-    sums = VoiceTable(voices, eigenchannels).of_recordings(statistics)
-    found = log_likelihood_ratios(space.posterior(space.of_recordings(statistics)), sums)
+    space, statistics = ChannelSpace("tel", basis, Blocks.of(basis), Shelf()), frames.statistics[None]
+    overlaps = np.hstack([space.overlaps(voice) for voice in voices])
+    exact = Sums(statistics.counts @ overlaps, Blocks.of(offsets).project(statistics.batch()))
+    found = log_likelihood_ratios(Subspace(eigenchannels).posterior(statistics), exact)
     np.testing.assert_allclose(found[0], expected, rtol=1e-4, atol=1e-3)
+
+    table = Panel("tel", offsets, None, None).table(space)
+    rounded = log_likelihood_ratios(Posterior.of(space.of(statistics.batch())), table.of(statistics.batch()))
+    np.testing.assert_allclose(rounded[0], expected, atol=0.02 * count**0.5)
+
+
+@pytest.mark.parametrize("rank", [1, 63, 64, 65, 200])
+def test_the_posterior_and_the_score_hold_across_tiles(rank):
+    random = np.random.default_rng(rank)
+    root, linear, overlaps = normal(random, rank, 2 * rank), normal(random, 1, rank), normal(random, 3, rank + 1)
+    posterior = Posterior.of(Sums(pack(root @ root.T)[None], linear))
+    covariance, b = np.linalg.inv(np.eye(rank) + root.astype(float) @ root.T), overlaps[:, :-1]
+    np.testing.assert_allclose(posterior.whitener[0].T @ posterior.whitener[0], covariance, atol=1e-6)
+    np.testing.assert_allclose(posterior.mean, linear @ covariance, atol=1e-5)
+    expected = -overlaps[:, -1] / 2 - b @ covariance @ linear[0] + np.vecdot(b @ covariance, b) / 2
+    found = log_likelihood_ratios(posterior, Sums(overlaps.reshape(1, -1), np.zeros((1, 3), np.float32)))
+    np.testing.assert_allclose(found[0], expected, atol=1e-4)
 
 
 @given(seeds, st.integers(0, 3), st.lists(st.integers(1, 3), min_size=1, max_size=3))
 def test_enrolment_is_the_dense_joint_posterior_mean(seed, speaker_rank, sizes):
     random = np.random.default_rng(seed)
-    eigenvoices, eigenchannels = normal(random, speaker_rank, GAUSSIANS, WIDTH), normal(random, 4, GAUSSIANS, WIDTH)
+    bases = [Compact.of(normal(random, rank, GAUSSIANS, WIDTH)) for rank in (speaker_rank, 4)]
+    eigenvoices, eigenchannels = (basis[:] for basis in bases)
     residual = np.abs(normal(random, GAUSSIANS, WIDTH)) / 2
     recordings = [Frames(random, random.integers(2, 15)) for _ in range(sum(sizes))]
     used = (np.arange(4) < random.choice([0, 2, 4], (len(recordings), 1))).astype(np.float32)
     statistics = Statistics.stack([frames.statistics for frames in recordings])
-    found = Enroller(eigenvoices, residual, eigenchannels).offsets(statistics, sizes, used)
+    found = Enroller(Blocks.of(bases[0]), residual, Blocks.of(bases[1])).offsets(statistics, sizes, used)
 
     prior = columns(eigenvoices) @ columns(eigenvoices).T + np.diag(residual.ravel() ** 2)
     for offsets, rows in zip(found, np.split(np.arange(len(recordings)), np.cumsum(sizes)[:-1]), strict=True):
@@ -90,13 +117,20 @@ def test_statistics_are_sums_of_posteriors():
     np.testing.assert_allclose(ubm.align(frames).log_likelihoods, scipy.special.logsumexp(joint, axis=1), atol=0.1)
 
 
-@pytest.mark.parametrize("width", [0, 1, 7, 1500])
-def test_the_sparse_product_equals_the_dense_one(width):
+@pytest.mark.parametrize("depth", [5, 6])
+@pytest.mark.parametrize("width", [0, 1, 7, 64, 150])
+def test_the_sparse_products_equal_the_dense_ones(width, depth):
     random = np.random.default_rng(width)
-    projection = Projection(normal(random, 200, width), normal(random, 200, 6, width))
     touched = random.random((5, 200)) < np.array([[0], [0.02], [0.3], [0.6], [1]])
-    statistics = Statistics(np.abs(normal(random, 5, 200)) * touched, normal(random, 5, 200, 6) * touched[..., None])
-    sparse = projection.of_increments([statistics[row].as_increment() for row in range(5)])
-    dense = projection.of_recordings(statistics)
-    np.testing.assert_allclose(sparse.of_counts, dense.of_counts, atol=1e-3)
-    np.testing.assert_allclose(sparse.of_first, dense.of_first, atol=1e-3)
+    items = Statistics(np.abs(normal(random, 5, 200)) * touched, normal(random, 5, 200, depth) * touched[..., None])
+    compact, factors = Compact.of(normal(random, width, 200, depth)), normal(random, 3, width)
+    blocks, dense = Blocks.of(compact), compact[:]
+    np.testing.assert_allclose(blocks.project(items.batch()), np.einsum("rcd,ncd->rn", items.first, dense), atol=1e-3)
+    np.testing.assert_allclose(blocks.combine(factors), np.tensordot(factors, dense, 1), atol=1e-3)
+    np.testing.assert_allclose(blocks.norms, np.vecdot(dense, dense).T, rtol=1e-4)
+
+    sizes = 10 ** random.uniform(-3, 3, width).astype(np.float32)  # each column keeps its own precision
+    parts = normal(random, 2, 200, width) * sizes
+    found = CountTable.of(parts, 2, 200, width).product(items.batch()).reshape(5, 2, -1)[..., :width]
+    errors = (found - np.einsum("rc,pcn->rpn", items.counts, parts)) / sizes
+    assert (np.abs(errors) <= 0.03 * np.linalg.norm(items.counts, axis=1)[:, None, None]).all()

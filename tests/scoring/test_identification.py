@@ -3,10 +3,10 @@ import pytest
 from support import clips
 
 from samevoice.dsp.files import Audio
+from samevoice.scoring.count_table import CountTable
 from samevoice.scoring.group import Group
 from samevoice.scoring.hearing import Hearing, Recording, hear
 from samevoice.scoring.identification import Replays, Search, prepare
-from samevoice.scoring.likelihood import VoiceTable
 from samevoice.scoring.trials import Trial, judge
 from samevoice.scoring.voice import enrol
 
@@ -89,5 +89,5 @@ def test_a_prepared_group_derives_no_table_when_it_is_searched(model, voices, mo
     judge([search(hearing, voices) for hearing in hearings])  # the model's own tables
     for each in searches:
         prepare(each.group, model)
-    monkeypatch.delattr(VoiceTable, "__init__")
+    monkeypatch.delattr(CountTable, "of")
     assert all(match.llr is not None for match in judge(searches))

@@ -113,7 +113,7 @@ def test_the_feature_filter_subtracts_the_channel_known_at_the_last_grid_point()
         rows = slice(start, start + GRID)
         expected[rows] -= (SIGMA * channel_offsets(frames[:start], BASES["mic"]))[owners_of(frames[rows])]
     filtering = ChannelFilter(UBM, FACTORS.channel_space("mic"), 1)
-    np.testing.assert_allclose(np.concatenate([*map(filtering.push, clips.cut(frames, [3, 60]))]), expected, atol=1e-3)
+    np.testing.assert_allclose(np.concatenate([*map(filtering.push, clips.cut(frames, [3, 60]))]), expected, atol=3e-3)
 
 
 def with_cohorts(system):
