@@ -33,7 +33,7 @@ class RowProduct:
         self._columns, inputs = weights.shape
         self._weights = aligned_zeros((inputs, tiles_for(self._columns) * LANES), np.float32)
         self._weights[:, : self._columns] = weights.T
-        used = self._weights.reshape(inputs, -1, LANES).any(axis=2)
+        used = np.count_nonzero(self._weights.reshape(inputs, -1, LANES), axis=2) > 0
         self._spans = np.stack((used.argmax(axis=0), inputs - used[::-1].argmax(axis=0)), axis=1)
 
     def push(self, rows: Floats) -> Floats:

@@ -65,6 +65,7 @@ def _row(clip: Clip, label: str | None, enrolled: _Enrolled, verdict: Verdict) -
     return (
         {"speaker": clip.speaker, "path": clip.name}
         | {column: getattr(verdict, column) for column in results}
+        | {"scorers": "+".join(verdict.scorers)}
         | {"enrolment_channel": enrolled.channel, "gender": enrolled.gender, "label": label}
         | {"side": clip.excerpt.side, "start": clip.excerpt.start or None, "end": clip.excerpt.end}
     )

@@ -52,7 +52,7 @@ def calibration_trials(
         panels.append(Panel.joined(parts_of_panel))
         owners.append(pieces)
 
-    trials = {}
+    trials: dict[str, ScoredTrials] = {}
     for channel in channels:
         tests, runs = spread_out(parts, channel, _TESTS, random)
         looking = partial(_looks, system, channel, panels)

@@ -1,25 +1,22 @@
 """Fitting a model's cohorts and calibration to one site's own recordings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from samevoice.dsp.errors import SamevoiceError
 from samevoice.offline_train.calibration_fit import ScoredTrials, fit_calibration
 from samevoice.offline_train.calibration_trials import calibration_trials
 from samevoice.offline_train.clips import Clip
 from samevoice.offline_train.cohorts import with_cohorts
+from samevoice.offline_train.comparison import Comparison, figures, speaker_pairs
 from samevoice.offline_train.dataset import Part
-from samevoice.offline_train.metrics import Detector
 from samevoice.offline_train.pieces import Variety, extract, features_step
-from samevoice.offline_train.plan import find_speakers, shards_of
+from samevoice.offline_train.plan import Speaker, find_speakers, shards_of
 from samevoice.offline_train.workers import Workers
 from samevoice.offline_train.workspace import Step
-from samevoice.scoring.calibration import Calibration
 from samevoice.scoring.labels import Channel
 from samevoice.scoring.model import Model, SystemEntry
 from samevoice.scoring.model_files import save_model
@@ -27,40 +24,25 @@ from samevoice.scoring.system import System
 
 _SPEAKER_SECONDS = 300
 _LEAST_SPEAKERS = 12  # through a channel, for it to be calibrated
-_ERRORS_NEEDED = 10  # expected false accepts among different pairs of speakers, for a rate to be measurable
 
 
-@dataclass(frozen=True)
-class Figures:
-    eer: float
-    cllr: float
-    targets_accepted: float
-    impostors_accepted: float
-
-
-@dataclass(frozen=True)
-class Comparison:
-    system: str
-    channels: str
-    before: Figures
-    after: Figures
-    speaker_pairs: int
-
-    @property
-    def lowest_rate(self) -> float:
-        """The lowest false-accept rate that these recordings can vouch for."""
-        return _ERRORS_NEEDED / self.speaker_pairs
+def check_returning(speakers: Sequence[Speaker]) -> None:
+    if (returning := sum(len(speaker.sessions) > 1 for speaker in speakers)) < _LEAST_SPEAKERS:
+        message = f"calibration needs at least {_LEAST_SPEAKERS} speakers with two sessions or more, not {returning}"
+        raise SamevoiceError("too_little_data", message)
 
 
 def calibrate_site(
     model: Model, clips: Sequence[Clip], rate: float, out: Path, work: Path, workers: Workers
 ) -> list[Comparison]:
     """Write the new model. Each half of the speakers is tried with cohorts and a calibration from the other half."""
+    if model.network:
+        raise SamevoiceError(
+            "bad_model", "this model has a network; calibrate the one that it was made from, then add it"
+        )
     root = Step(work, "site")
     speakers = find_speakers(clips, _SPEAKER_SECONDS, workers)
-    if (returning := sum(len(speaker.sessions) > 1 for speaker in speakers)) < _LEAST_SPEAKERS:
-        message = f"calibration needs at least {_LEAST_SPEAKERS} speakers with two sessions or more, not {returning}"
-        raise SamevoiceError("too_little_data", message)
+    check_returning(speakers)
     ordered = sorted(speakers, key=lambda speaker: (len(speaker.sessions) > 1, speaker.clips[0].gender or ""))
     halves = [shards_of("residual", ordered[half::2]) for half in (0, 1)]
     kinds = frozenset((system.settings.band, system.settings.features) for system in model.systems.values())
@@ -118,19 +100,8 @@ def _calibrated(
             pooled = ScoredTrials.joined(new)
             calibrations[pair] = fit_calibration(pooled, "site")
             crossed = [fit_calibration(fold, "site") for fold in new[::-1]]
-            figures = _figures(old, [entry.calibrations[pair]] * 2, rate), _figures(new, crossed, rate)
-            pairs = len(np.unique(np.sort(pooled.speakers[~pooled.targets]), axis=0))
-            comparisons.append(Comparison(name, pair, *figures, pairs))
+            both = figures(old, [entry.calibrations[pair]] * 2, rate), figures(new, crossed, rate)
+            comparisons.append(Comparison(name, pair, *both, speaker_pairs(pooled)))
     if not comparisons:
         return (system, entry), []
     return (adapted(folds[0] + folds[1]), msgspec.structs.replace(entry, calibrations=calibrations)), comparisons
-
-
-def _figures(folds: list[ScoredTrials], calibrations: list[Calibration], rate: float) -> Figures:
-    """At the last look at each trial."""
-    lasts = [fold.last_looks() for fold in folds]
-    applied = [each.apply(fold.scores, rate, final=True) for fold, each in zip(lasts, calibrations, strict=True)]
-    llrs, thresholds = np.concatenate(applied, axis=1)
-    targets = ScoredTrials.joined(lasts).targets
-    measures, accepted = Detector(llrs, targets).measures([]), llrs >= thresholds
-    return Figures(measures["eer"], measures["cllr"], float(accepted[targets].mean()), float(accepted[~targets].mean()))

@@ -124,7 +124,7 @@ class Blocks:
     def norms(self) -> Floats:
         """(gaussians, columns): each block's squared length."""
         if self.columns == 1:
-            return np.square(self.codes * self.scales).sum(axis=1, keepdims=True)
+            return np.asarray(np.square(self.codes * self.scales).sum(axis=1, keepdims=True))
         return _norms(self.codes, self.scales).reshape(len(self.codes), -1)[:, : self.columns]
 
     def project(self, batch: Batch) -> Floats:

@@ -66,7 +66,8 @@ class Hearing:
         self._extractors = {features: extractor(features, rate) for features in kinds}
         if self.consultation:
             self.consultation.give_up()
-        self.consultation = self.model.network and Consultation(self.model, self.model.network, self._executor)
+        if self.model.network:
+            self.consultation = Consultation(self.model, self.model.network, self._executor)
         self.trace = Trace()
         self._replay: tuple[Words, ReplayMatcher] | None = None
         self._speech_frames = 0

@@ -90,7 +90,8 @@ class Posterior:
         width = tiles_for(rank) * LANES
         parts = aligned_zeros((count, rank, width), np.float32), np.zeros((count, width), np.float32)
         posterior = cls(*parts, np.empty((count, rank), np.float32))
-        _solve(*(np.ascontiguousarray(each, np.float32) for each in sums), *parts, posterior.mean)
+        packed, linear = (np.ascontiguousarray(each, np.float32) for each in sums)
+        _solve(packed, linear, *parts, posterior.mean)
         return posterior
 
     @classmethod

@@ -167,6 +167,9 @@ def _add_model_commands(commands: Any) -> None:
     calibrate = _command(commands, "calibrate", "calibrate.calibrate", summary, shared)
     calibrate.add_argument("corpus", type=Path, metavar="MANIFEST_OR_FOLDER")
     calibrate.add_argument("--out", type=Path, required=True, metavar="DIR", help="the model folder to make")
+    calibrate.add_argument(
+        "--embedder", metavar="MODEL", help="instead, fuse in this speaker network: an ONNX file or a Hugging Face name"
+    )
 
     score = _command(commands, "score", "score.score", "score a list of trials", "model json false-accept-rate")
     score.add_argument("--enroll", type=Path, metavar="FILE", help="table of speaker and path, or a corpus folder")

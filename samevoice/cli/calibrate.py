@@ -7,18 +7,27 @@ from samevoice.cli.output import print_json, printable
 from samevoice.cli.progress import workers_with_progress
 from samevoice.cli.train import work_folder
 from samevoice.models import open_model
+from samevoice.networks import open_network
 from samevoice.offline_train.corpus import read_corpus
+from samevoice.offline_train.second_opinion import add_network
 from samevoice.offline_train.site import calibrate_site
 from samevoice.scoring.decision import DEFAULT_FALSE_ACCEPT_RATE, check_false_accept_rate
+
+_FOR_SITE = "Each half of the speakers was tried with the other half's fit."
+_WITH_NETWORK = "These trials were also fitted on, and flatter JFA if it was trained on these speakers."
 
 
 def calibrate(args: Namespace) -> None:
     rate = DEFAULT_FALSE_ACCEPT_RATE if args.false_accept_rate is None else args.false_accept_rate
     check_false_accept_rate(rate)
     model, clips = open_model(args.model), read_corpus(args.corpus)
+    network = open_network(args.embedder) if args.embedder else None
     with work_folder(None, args.out) as work, workers_with_progress(None) as workers:
         args.out.chmod(0o700)  # its cohorts will hold voiceprints of the site's speakers
-        comparisons = calibrate_site(model, clips, rate, args.out, work, workers)
+        if network:
+            comparisons = add_network(model, network, clips, rate, args.out, workers)
+        else:
+            comparisons = calibrate_site(model, clips, rate, args.out, work, workers)
     if args.json:
         print_json(
             [
@@ -32,7 +41,7 @@ def calibrate(args: Namespace) -> None:
         for title, figures in ((f"{each.system} {each.channels}, before", each.before), ("after", each.after)):
             eer, cllr, targets, impostors = astuple(figures)
             print(f"{title:>24}{eer:>8.1%}{cllr:>8.3f}{targets:>12.1%}{impostors:>14.1%}")
-    print(f"At a false-accept rate of {100 * rate:g}%. Each half of the speakers was tried with the other half's fit.")
+    print(f"At a false-accept rate of {100 * rate:g}%. {_WITH_NETWORK if network else _FOR_SITE}")
     weakest = max(comparisons, key=lambda each: each.lowest_rate)
     if weakest.lowest_rate > rate:
         print(

@@ -31,6 +31,7 @@ def describe(model: Model) -> dict[str, Any]:
         "fingerprint": manifest.fingerprint,
         **data,
         "systems": systems,
+        "network": model.network is not None,
         "credits": manifest.credits,
     }
 
