@@ -23,7 +23,7 @@ def read_secret(setting: str, value: str | None, file: Path | None) -> str | Non
     if value is not None:
         raise SamevoiceError("bad_settings", f"set either {setting} or {setting}_file, not both")
     try:
-        secret = file.read_text(encoding="utf-8").strip()
+        secret = file.read_text(encoding="utf-8-sig").strip()
     except (OSError, UnicodeError) as error:
         raise SamevoiceError("bad_settings", f"{setting}_file: cannot read {file}: {error}") from error
     if not secret:

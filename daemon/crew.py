@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 import sys
+import tempfile
 from contextlib import AsyncExitStack, suppress
 from typing import IO, Protocol
 
@@ -49,16 +50,16 @@ class Crew:
             problem = "this model is for files only: it has `scoring: frames`, whose cost grows with a stream's length"
             raise SamevoiceError("bad_model", f"{problem}; serve a model that scores another way")
         settings = self._employer.settings
+        shared = self._resources.enter_context(await asyncio.to_thread(_shared, model))
+        model = await asyncio.to_thread(attach, shared.fileno())
         await asyncio.to_thread(warm_up, model)  # here first, so that workers find the compiled loops in the cache
-        shared = None
-        if settings.workers > 1:
-            shared = self._resources.enter_context(await asyncio.to_thread(_shared, model))
-            model = await asyncio.to_thread(attach, shared.fileno())
         self.voices = Voices(await asyncio.to_thread(Registry, model, settings))
         self._resources.push_async_callback(asyncio.to_thread, self.voices.close)
         self.workers = [Worker(model.fingerprint, self._employer.follow) for _ in range(settings.workers)]
         for worker in self.workers:
-            self._tasks.append(asyncio.create_task(self._keep_running(worker, shared)))
+            self._tasks.append(
+                asyncio.create_task(self._keep_running(worker, shared if settings.workers > 1 else None))
+            )
         await asyncio.gather(*map(_ready, self.workers, self._tasks))
 
     async def close(self) -> None:
@@ -119,7 +120,8 @@ def _shared(model: Model) -> IO[bytes]:
     try:
         return share(model)
     except OSError as error:
-        raise SamevoiceError("bad_model", f"cannot share the model through a temporary file: {error}") from error
+        problem = f"cannot write the model's tables to {tempfile.gettempdir()}: {error.strerror}"
+        raise SamevoiceError("bad_model", f"{problem}; set TMPDIR to a folder with room") from error
 
 
 async def _ready(worker: Worker, running: asyncio.Task[None]) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from samevoice.daemon.chores import each_second
 from samevoice.daemon.intent import Sought
@@ -30,6 +31,7 @@ class Engine:
         self.enrolment = LiveEnrolment(voices, self.publish)
         self.matching = Matching(voices, report)
         self.streams: dict[str, Stream] = {}
+        self._network_thread = ThreadPoolExecutor(1, "network")
         self._awake = asyncio.Event()
         self._round_seconds = 0.0  # smoothed; a round takes one score interval of audio from each stream that is due
         self._rested = True  # no round since the last pulse
@@ -38,7 +40,9 @@ class Engine:
 
     def open(self, opening: Open, claimed: Claimed) -> None:
         name, form, model = opening.stream, opening.form, self.voices.registry.model
-        stream = Stream(name, opening.source, form, model, self.voices.peers, self.settings, self._awake.set)
+        stream = Stream(
+            name, opening.source, form, model, self.voices.peers, self.settings, self._awake.set, self._network_thread
+        )
         self.streams[name] = stream
         stream.claimed, stream.enrolment = claimed, opening.intent.enrolment
         stream.verdict = stream.blank_verdict()
@@ -181,6 +185,8 @@ class Engine:
                 looks.append((stream, scheduled, spoken))
         findings = judge_streams([(stream, spoken or stream.exhausted) for stream, _, spoken in looks])
         for (stream, scheduled, spoken), (verdict, matches) in zip(looks, findings, strict=True):
+            if (spoken or stream.exhausted) and stream.last_word.postpone(stream.hearings):
+                continue
             self._conclude(stream, verdict)
             self.matching.follow(stream, matches, final=spoken or stream.exhausted)
             if stream.hearing.speaker_changes > stream.changes_published:
@@ -207,6 +213,8 @@ class Engine:
 
     def _finish(self, stream: Stream) -> None:
         stream.finished = True
+        for hearing in stream.hearings:
+            hearing.give_up()
         if stream.enrolling and not stream.enrolling.done():
             stream.enrolling.add_done_callback(lambda _: self._finish(stream))
             return

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _HELD_SECONDS = 0.5  # at most, so that the check of the rate still sees the sender's pace
 _ROUNDING_SECONDS = 0.001
 _POSITION = "stream", "source", "seq", "utterance", "audio_seconds", "dropped_seconds"
-_UNSCORED = {"reason": "internal_error", "llr": None, "threshold": None, "calibration": None}
+_UNSCORED = {"reason": "internal_error", "llr": None, "threshold": None, "calibration": None, "scorers": ()}
 
 
 class Inlet:

@@ -18,17 +18,17 @@ class Lookout:
         self.match = self.search(NOBODY, None, final=False).unsure()
 
     def start(self, hearing: Hearing) -> None:
-        self._hearing, self._apart, self._replays = hearing, False, Replays(hearing)
+        self.hearing, self._apart, self._replays = hearing, False, Replays(hearing)
         self._earlier_hit: Match | None = None
 
     def hear(self, samples: Floats, *, last: bool) -> None:
         if self._apart:
-            self._hearing.push(samples, last=last)
+            self.hearing.push(samples, last=last)
 
     def search(self, peers: Group, fault: str | None, *, final: bool) -> Search:
         sought, group = self.sought, self._loaded(self.sought.group)
         return Search(
-            self._hearing,
+            self.hearing,
             sought.group,
             group or NOBODY,
             sought.false_match_rate,
@@ -43,7 +43,7 @@ class Lookout:
         """The stream's answer, given what the latest search has `found`."""
         if not found.member and self._earlier_hit and self.holds(self._earlier_hit):
             found = self._earlier_hit
-        if self.sought.watchlist and self._hearing.speaker_changes:
+        if self.sought.watchlist and self.hearing.speaker_changes:
             self.start(new_hearing())
             self._apart, self._earlier_hit = True, found if found.member else None
         return found

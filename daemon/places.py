@@ -28,7 +28,7 @@ def default_endpoint(name: str) -> str:
 
 
 def without_password(store: str) -> str:
-    return re.sub(r"(://[^:/@]*:).*@", r"\1***@", store)
+    return re.sub(r"(?<=password=)[^&]*", "***", re.sub(r"(://[^:/@]*:).*@", r"\1***@", store))
 
 
 def make_private_folder(folder: Path) -> None:

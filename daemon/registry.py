@@ -11,7 +11,7 @@ import msgspec
 
 from samevoice.daemon.audit import AuditLog
 from samevoice.daemon.kept_speech import compressed, restored
-from samevoice.daemon.requests import MAX_MEMBERS, Mode, Name
+from samevoice.daemon.requests import MAX_EXPIRE_DAYS, MAX_MEMBERS, Mode, Name
 from samevoice.daemon.roster import Roster
 from samevoice.daemon.settings import Settings
 from samevoice.daemon.store import Entry, Record, Store
@@ -157,6 +157,8 @@ class Registry:
     def enrol(
         self, speaker: str, recordings: Sequence[Recording], mode: Mode, by: str, expire_days: float | None = None
     ) -> Entry:
+        if expire_days is not None and not 0 < expire_days <= MAX_EXPIRE_DAYS:
+            raise SamevoiceError("bad_request", f"expire_days must be above 0 and at most {MAX_EXPIRE_DAYS}")
         previous = self.check_may_enrol(speaker, mode)
         earlier = Record(Entry(speaker, "enrolled"))
         if previous and previous.state == "enrolled" and mode == "add":

@@ -11,11 +11,13 @@ from samevoice.scoring.labels import Channel, Gender
 
 PROTOCOL_VERSION = 1
 MAX_MEMBERS = 1000  # of a group
+MAX_EXPIRE_DAYS = 36500
 
 Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"\A[^\x00-\x1f\x7f-\x9f\ud800-\udfff]*\Z")]
 Rate = Annotated[int, Meta(ge=MIN_RATE, le=MAX_RATE)]
 FalseAcceptRate = Annotated[float, Meta(ge=MIN_FALSE_ACCEPT_RATE, le=MAX_FALSE_ACCEPT_RATE)]
 Names = Name | Annotated[list[Name], Meta(min_length=1, max_length=MAX_MEMBERS)]  # a form can hold only one
+ExpireDays = Annotated[float, Meta(gt=0, le=MAX_EXPIRE_DAYS)]
 Mode = Literal["new", "add", "replace"]
 Role = Literal["subscribe", "verify", "admin"]  # each may do all that the one before it may
 
@@ -100,7 +102,7 @@ class Enroll(Request, tag="enroll", frozen=True):
 
     speaker: Name
     mode: Mode = "new"
-    expire_days: Annotated[float, Meta(gt=0, le=36500)] | None = None
+    expire_days: ExpireDays | None = None
     data: bytes | None = None
     rate: Rate | None = None
     encoding: Encoding | None = None

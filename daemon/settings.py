@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from samevoice.daemon.places import default_store
-from samevoice.daemon.requests import FalseAcceptRate, Name, Role
+from samevoice.daemon.requests import ExpireDays, FalseAcceptRate, Name, Role
 from samevoice.daemon.sources.settings import Section, SourceSettings
 from samevoice.scoring.decision import DEFAULT_FALSE_ACCEPT_RATE
 
@@ -63,5 +63,5 @@ class Settings(SourceSettings, frozen=True):
     watchlist: Name | None = None  # a group that every stream is checked against
     pause_seconds: Annotated[float, Meta(ge=0.2, le=60)] = 0.7
     keep_audio: bool = True
-    expire_days: Annotated[float, Meta(gt=0, le=36500)] | None = None
+    expire_days: ExpireDays | None = None
     limits: Limits = Limits()

@@ -4,10 +4,11 @@ import math
 import time
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import sqlalchemy as sql
+from msgspec import Meta
 
 from samevoice.daemon.database import Database
 from samevoice.daemon.requests import MAX_MEMBERS
@@ -16,6 +17,8 @@ from samevoice.scoring.group import draw
 from samevoice.scoring.labels import Channel, Gender
 
 FORMAT_VERSION = 1
+
+_Time = Annotated[float, Meta(ge=0, le=2.5e11)]  # to the year 9892, so that it is always a date
 
 _PAGE = 1000  # names
 
@@ -66,10 +69,10 @@ class Entry(msgspec.Struct, frozen=True):
     speaker: str
     state: Literal["enrolled", "opted_out", "expired"]
     revision: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)  # changes whenever the voice does
-    updated: float = msgspec.field(default_factory=time.time)
-    expires: float | None = None
-    recordings: int = 0
-    speech_seconds: float = 0.0
+    updated: _Time = msgspec.field(default_factory=time.time)
+    expires: _Time | None = None
+    recordings: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    speech_seconds: Annotated[float, Meta(ge=0, lt=1e9)] = 0.0
 
 
 class KeptRecording(msgspec.Struct, frozen=True):

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -13,6 +14,7 @@ import soxr
 from samevoice.daemon.events import Fields
 from samevoice.daemon.intent import Enrolment
 from samevoice.daemon.kept_speech import LiveSpeech
+from samevoice.daemon.last_word import LastWord
 from samevoice.daemon.lookout import Lookout
 from samevoice.daemon.settings import Settings
 from samevoice.daemon.voices import Claimed
@@ -48,12 +50,13 @@ class Stream:
         peers: Group,
         settings: Settings,
         wake: Callable[[], None],
+        network_thread: Executor,
     ) -> None:
         self.name, self.source = name, source
         self.claimed = Claimed()
         self.enrolment: Enrolment | None = None  # that waits for speech
         self.peers = peers  # fixed until it starts afresh, so that others' enrolments do not move its score
-        self._model, self._settings = model, settings
+        self._model, self._settings, self._network_thread = model, settings, network_thread
         self.lookouts: dict[str, Lookout] = {}  # by their key in the state: "match" or "watchlist"
         self._prepare(form)
         self._label(form.encoding, form.rate)
@@ -66,6 +69,8 @@ class Stream:
         self.dropped_seconds = 0.0  # of audio that was given up unheard
         self.due_at = time.monotonic()  # when the audio that was heard last had arrived
 
+        self.last_word = LastWord(wake)
+        self._scheduled = False
         self._wake = wake
         self._inbox: deque[tuple[float, Floats]] = deque()  # with the time of arrival
         self._drained = asyncio.Event()
@@ -81,7 +86,7 @@ class Stream:
         self._step = round(_PAUSE_STEP * form.rate) if form.utterances else self._interval
 
     def new_hearing(self) -> Hearing:
-        return Hearing(self._model, self.format.rate, self.format.channel)
+        return Hearing(self._model, self.format.rate, self.format.channel, executor=self._network_thread)
 
     def _restart_lookouts(self) -> None:
         for lookout in self.lookouts.values():
@@ -125,7 +130,7 @@ class Stream:
     async def caught_up(self) -> None:
         """Wait until the audio that has come so far has been heard, to within a step."""
         goal = self._received
-        while self.due and self._heard + self._wanted <= goal and not self.cause:
+        while self._heard + self._wanted <= goal and not self.cause:
             self._drained.clear()
             await self._drained.wait()
 
@@ -150,7 +155,13 @@ class Stream:
 
     @property
     def due(self) -> bool:
-        return not self.finished and (self.cause is not None or self._received - self._heard >= self._wanted)
+        if self.finished or self.last_word.held:
+            return not (self.finished or self.last_word.waiting)
+        return self.cause is not None or self._received - self._heard >= self._wanted
+
+    @property
+    def hearings(self) -> list[Hearing]:
+        return [self.hearing, *(lookout.hearing for lookout in self.lookouts.values())]
 
     @property
     def exhausted(self) -> bool:
@@ -162,16 +173,17 @@ class Stream:
 
     def hear(self) -> bool:
         """Pass the next step of audio through the front end. Returns whether a score is now due."""
+        if self.last_word.held:
+            return self._scheduled
         samples = self._take(min(self._wanted, self._received - self._heard))
         before = self.hearing.speech_seconds
         self.hearing.push(samples, last=self.exhausted)
         for lookout in self.lookouts.values():
             lookout.hear(samples, last=self.exhausted)
         self.speech.offer(samples, self.hearing.speech_seconds - before, self.hearing.pause_seconds)
-        if self._heard < self._next_score:
-            return False
-        self._next_score += self._interval
-        return True
+        self._scheduled = self._heard >= self._next_score
+        self._next_score += self._scheduled * self._interval
+        return self._scheduled
 
     def next_utterance(self, peers: Group) -> None:
         self.peers = peers
@@ -185,6 +197,8 @@ class Stream:
         """Forget the speaker, with any of their audio that still waits, and their consent to enrol."""
         self._take(self._received - self._heard)
         self._next_score = self._heard + self._interval
+        self.hearing.give_up()
+        self.last_word.drop()
         self.hearing = self.new_hearing()
         self.enrolment = None
         self.next_utterance(peers)

@@ -1,6 +1,7 @@
 """The switchboard: it admits streams, hands each to a worker, and publishes what the workers report."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,8 +22,10 @@ from samevoice.daemon.worker import Lost, Worker
 from samevoice.dsp.errors import SamevoiceError
 from samevoice.scoring.model import Model
 
+log = logging.getLogger(__name__)
+
 _KEPT_RESULTS = 100_000
-_UNWINDING_SECONDS = 0.1  # for the last references to a retired crew to go
+_UNWINDING_SECONDS = 0.1  # for the last references to a model to go
 
 
 class Refused(SamevoiceError):
@@ -61,6 +64,7 @@ class Switchboard:
             await crew.close()
             raise
         self._crews.append(crew)
+        asyncio.get_running_loop().call_later(_UNWINDING_SECONDS, release_memory)  # the crew has its own copy
         for stream in list(self.streams.values()):
             if stream.source == "microphone":  # it would never end otherwise, and its source opens it again
                 stream.end("reloaded")
@@ -132,8 +136,11 @@ class Switchboard:
         await _ask_all(workers, messages.LoadGroup(group))
 
     async def follow_store(self, *, groups: bool = True) -> None:
-        """Return once a change to the store has taken effect on every stream."""
-        await _ask_all(self.workers, messages.FollowStore(groups))
+        """Return once a change to the store has taken effect on every stream, or the store has failed since."""
+        try:
+            await _ask_all(self.workers, messages.FollowStore(groups))
+        except SamevoiceError as error:  # the change is made all the same, and the engines try again each second
+            log.error("%s", error)
 
     def follow(self, update: messages.Update) -> None:
         stream = self.streams[update.stream]

@@ -21,10 +21,21 @@ log = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer")
 
-_AUDITED = ("stream", "source", "speaker", "decision", "reason", "llr", "threshold", "speech_seconds", "model")
+_AUDITED = (
+    "stream",
+    "source",
+    "speaker",
+    "decision",
+    "reason",
+    "llr",
+    "threshold",
+    "scorers",
+    "speech_seconds",
+    "model",
+)
 _AUDITED_OF_MATCH = (
     *("stream", "source", "group", "watchlist", "outcome", "member", "reason", "final"),
-    *("llr", "threshold", "speech_seconds", "model"),
+    *("llr", "threshold", "scorers", "speech_seconds", "model"),
 )
 _GROUP_KEPT_SECONDS = 600  # after its last use, because a large one is slow to load
 

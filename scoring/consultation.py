@@ -46,7 +46,7 @@ class Consultation:
         """With an `executor`, the network runs there and nothing waits for it."""
         self._model, self._network, self._executor = model, network, executor
         self.changed = False  # whether a check has found another speaker
-        self.awaited: Future[Floats] | None = None  # what the last look had to do without
+        self._awaited: Future[Floats] | None = None
         self._heard = self._reviewed = self._last_check = self._check_count = 0
         self._start = np.empty((_KEPT, FILTERS), np.float16)
         self._recent: Floats = self._start[:0]
@@ -60,7 +60,7 @@ class Consultation:
         room[:] = energies[: len(room)]
         self._recent = np.concatenate((self._recent, energies))
         self._heard += len(energies)
-        self.awaited = None
+        self._awaited = None
 
     def enrolment(self, band: Band) -> tuple[Floats, int]:
         """The embedding of the speech, and how many frames it rests on."""
@@ -108,6 +108,11 @@ class Consultation:
         """What a check of the last speech would find, for calibration to learn what one speaker gives."""
         stop = min(self._heard, _KEPT)
         return self._against_opening(system, self._stretch(stop - CHECK, stop)) if self._may_check(stop) else None
+
+    def take_awaited(self) -> Future[Floats] | None:
+        """An embedding that the last look had to do without."""
+        awaited, self._awaited = self._awaited, None
+        return awaited
 
     def give_up(self) -> None:
         """Withdraw the work that has not begun."""
@@ -162,7 +167,7 @@ class Consultation:
             work = partial(self._network.embed, stretch.energies, band)
             stretch.embeddings[band] = self._executor.submit(work) if self._executor else _finished(work())
         if not (done := stretch.embeddings[band].done()):
-            self.awaited = stretch.embeddings[band]
+            self._awaited = stretch.embeddings[band]
         return done
 
     def _point(self, system: str, stretches: list[_Stretch]) -> Floats:

@@ -64,8 +64,7 @@ class Hearing:
         self.all_evidence = list(dict.fromkeys(self._evidence.values()))
         kinds = {evidence.system.settings.features for evidence in self.all_evidence}
         self._extractors = {features: extractor(features, rate) for features in kinds}
-        if self.consultation:
-            self.consultation.give_up()
+        self.give_up()
         if self.model.network:
             self.consultation = Consultation(self.model, self.model.network, self._executor)
         self.trace = Trace()
@@ -87,6 +86,11 @@ class Hearing:
                 frames = {features: stages.push(spectra) for features, stages in self._extractors.items()}
                 for evidence in self.all_evidence:
                     evidence.push(frames[evidence.system.settings.features])
+
+    def give_up(self) -> None:
+        """Nothing more will be asked about the speech so far."""
+        if self.consultation:
+            self.consultation.give_up()
 
     def review(self) -> None:
         """Let the network check the speech that has become statistics."""
