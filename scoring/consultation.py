@@ -93,7 +93,7 @@ class Consultation:
 
     def review(self, system: str, detector: ChangeDetector | None) -> None:
         """Schedule the checks of the speech that `detector` has been through, and judge those that are back."""
-        watching = detector is not None and not (self.changed or detector.changes)
+        watching = detector is not None and not self.changed
         if detector and watching:
             for stop in range(self._reviewed + BLOCK_FRAMES, detector.frames + 1, BLOCK_FRAMES):
                 self._reviewed = stop

@@ -112,6 +112,14 @@ def test_a_stream_ends_on_its_file_s_score(fused, voice, firm, seconds, sizes):
     assert live.llr == pytest.approx(file.llr, abs=0.01)
 
 
+def test_they_agree_too_when_jfa_finds_a_change(fused, voice):
+    model = with_fusion(fused, other_speaker=-1e9)
+    samples = np.concatenate((CALL[: 25 * RATE], speech(51, 1, 25, RATE)))
+    live, file = streamed(model, voice, samples), look(hear(model, Recording(Audio(samples, RATE))), voice, final=True)
+    assert live.reason == file.reason == "speaker_changed"
+    assert live.llr == pytest.approx(file.llr, abs=0.01)
+
+
 def test_the_network_is_asked_until_it_is_firm_and_then_only_now_and_then(fused, voice, monkeypatch):
     monkeypatch.setattr(change, "_SUSPICIOUS", 1e9)
     firm, unsure = Counting(), Counting()
