@@ -1,5 +1,6 @@
-"""A store as one file, to back it up or move it: a header, then one msgpack record for each name."""
+"""A store as one file, to back it up or move it: a header, a record for each name and their checksum, in msgpack."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -12,25 +13,24 @@ from samevoice.daemon.store import Record
 from samevoice.dsp.errors import SamevoiceError
 
 _HEADER = {"samevoice_voices": 1}
-_END = "end"  # shows that nothing was cut off
 _MAX_RECORD_BYTES = 1 << 30
-_MAX_LIST = 1 << 20  # the longest is that of a voice's groups
 
 
 def write_archive(path: Path, records: Iterable[Record]) -> int:
     """The file gets its name only once it is whole and on the disk. Only its owner can read it."""
     if os.path.lexists(path):
         raise SamevoiceError("file", f"{path} exists already, and an export overwrites nothing")
-    count = 0
+    count, digest = 0, hashlib.sha256()
     try:
         descriptor, unfinished = tempfile.mkstemp(".unfinished", f"{path.name}.", path.parent)
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(msgpack.packb(_HEADER))
                 for record in records:
-                    file.write(msgspec.msgpack.encode(record))
+                    digest.update(body := msgspec.msgpack.encode(record))
+                    file.write(msgpack.packb(body))
                     count += 1
-                file.write(msgpack.packb(_END))
+                file.write(msgpack.packb(digest.hexdigest()))
                 file.flush()
                 os.fsync(descriptor)
             Path(unfinished).rename(path)
@@ -42,15 +42,20 @@ def write_archive(path: Path, records: Iterable[Record]) -> int:
 
 
 def read_archive(path: Path) -> Iterator[Record]:
+    """Damage may show only after the last record, so read it through once before acting on any."""
+    digest = hashlib.sha256()
     with path.open("rb") as file:
-        items = msgpack.Unpacker(file, max_buffer_size=_MAX_RECORD_BYTES, max_array_len=_MAX_LIST, max_map_len=1000)
+        items = msgpack.Unpacker(file, max_buffer_size=_MAX_RECORD_BYTES, max_array_len=0, max_map_len=len(_HEADER))
         try:
             if next(items, None) != _HEADER:
                 raise SamevoiceError("bad_file", f"{path} is not an export that this version of samevoice can read")
             for item in items:
-                if item == _END:
+                if item == digest.hexdigest():
                     return
-                yield msgspec.convert(item, Record)
-        except (ValueError, msgpack.UnpackException) as error:
+                if not isinstance(item, bytes):
+                    raise ValueError("its checksum differs")
+                digest.update(item)
+                yield msgspec.msgpack.decode(item, type=Record)
+        except (ValueError, RecursionError, msgpack.UnpackException) as error:
             raise SamevoiceError("bad_file", f"{path} is damaged: {error}") from error
     raise SamevoiceError("bad_file", f"{path} has been cut short")

@@ -41,12 +41,18 @@ def test_an_archive_reads_back_whole_and_any_cut_is_noticed(scratch, records, da
 
 @many
 @given(st.data())
-def test_a_damaged_archive_gives_records_or_a_refusal(scratch, data):
+def test_a_damaged_archive_is_refused_unless_its_records_are_intact(scratch, data):
     broken = data.draw(damaged(archived(scratch, [RECORD, RECORD]), [b"\xc1", b"\xd6\xff", b"\xc7\1\5", b"\x81\x90"]))
-    assert all(isinstance(each, Record) for each in value_or_refusal("bad_file", read, scratch, broken) or [])
+    assert value_or_refusal("bad_file", read, scratch, broken) in (None, [RECORD, RECORD])
 
 
-@pytest.mark.parametrize("body", [b"\x91" * 100_000, b"\xdd\xff\xff\xff\xff", b"\xc6\xff\xff\xff\xff"], ids=len)
-def test_deep_nesting_and_huge_lengths_are_refused(scratch, body):
+def test_one_changed_byte_of_a_voiceprint_is_noticed(scratch):
     with refused("bad_file"):
-        read(scratch, archived(scratch, []).removesuffix(msgpack.packb("end")) + body)
+        read(scratch, archived(scratch, [RECORD]).replace(b"\5print", b"\5paint"))
+
+
+@pytest.mark.parametrize("wrap", [bytes, lambda body: msgpack.packb(b"\x81\xa1x" + body)], ids=["bare", "in a record"])
+@pytest.mark.parametrize("body", [b"\x91" * 100_000, b"\xdd\xff\xff\xff\xff", b"\xc6\xff\xff\xff\xff"], ids=len)
+def test_deep_nesting_and_huge_lengths_are_refused(scratch, body, wrap):
+    with refused("bad_file"):
+        read(scratch, msgpack.packb({"samevoice_voices": 1}) + wrap(body))
