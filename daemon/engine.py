@@ -153,7 +153,7 @@ class Engine:
     async def _score(self) -> None:
         while True:
             await self._awake.wait()
-            await asyncio.sleep(_TICK)
+            await asyncio.sleep(min(_TICK, self.settings.score_interval / 10))
             self._awake.clear()
             while due := [stream for stream in self.streams.values() if stream.due]:
                 started, overloaded = time.monotonic(), self._overloaded
