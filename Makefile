@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 LINKS := build/links
 
-.PHONY: demo test lint install
+.PHONY: demo test fuzz lint install
 
 demo: $(VENV)/.installed
 	$(BIN)/samevoice demo
@@ -12,6 +12,11 @@ install: $(VENV)/.installed
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_OPTIONS)
+
+# The parsers' property tests, unseeded and forty times as long.
+fuzz: $(VENV)/.test
+	$(BIN)/pytest -n 2 -m hypothesis --hypothesis-profile fuzz tests/daemon tests/front_door \
+		tests/offline_train/test_lists.py tests/dsp/test_audio_files.py tests/dsp/test_decoding.py
 
 # mypy and import-linter cannot follow setuptools' package-dir, so they read a tree of links with the installed layout.
 lint: $(VENV)/.lint

@@ -1,9 +1,6 @@
-r"""Inputs for the parsers' property tests. Plain noise fails a parser's first check, so these stay close to valid.
+"""Inputs for the parsers' property tests. Plain noise fails a parser's first check, so these stay close to valid.
 
-The same tests run unseeded and forty times as long with:
-
-    .venv/bin/pytest -m hypothesis --hypothesis-profile fuzz tests/daemon tests/front_door \
-        tests/offline_train/test_lists.py tests/dsp/test_audio_files.py tests/dsp/test_decoding.py
+`make fuzz` runs the same tests unseeded and forty times as long.
 """
 
 from hypothesis import settings
