@@ -18,9 +18,10 @@ from samevoice.offline_train.calibration_fit import ScoredTrials
 from samevoice.offline_train.calibration_trials import calibration_trials
 from samevoice.offline_train.corpus import read_corpus
 from samevoice.offline_train.dataset import Part
+from samevoice.offline_train.plan import find_speakers, make_shards
 from samevoice.offline_train.recipe import PRESETS, Recipe
 from samevoice.offline_train.system_training import train_system
-from samevoice.offline_train.trainer import prepare
+from samevoice.offline_train.trainer import extracted
 from samevoice.offline_train.workspace import Step
 from samevoice.scoring.calibration import STRANGENESS_WEIGHT, Calibration, excess_strangeness
 from samevoice.settings_file import read_settings
@@ -60,7 +61,8 @@ def main() -> None:
     root = Step(args.work, str(recipe.seed))
     with workers_with_progress(None) as workers:
         clips, noises = read_corpus(args.corpus / "train"), noises_in(args.corpus / "noise")
-        speakers, features = prepare(clips, noises, recipe, root, workers)
+        speakers = find_speakers(clips, recipe.speaker_seconds, workers)
+        features = extracted(make_shards(speakers, root.random()), noises, recipe, root, workers)
         unfamiliar = {each.number for each in speakers if each.clips[0].speaker.startswith(args.population)}
         others = sorted({each.number for each in speakers} - unfamiliar)
         familiar, trained = set(others[::5]), set(others) - set(others[::5])

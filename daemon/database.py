@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from samevoice.daemon.places import make_private_folder
-from samevoice.dsp.errors import SamevoiceError
+from samevoice.dsp.errors import SamevoiceError, missing_extra
 
 _SQLITE_WAIT_SECONDS = 10  # for another process to finish writing
 _REST_SECONDS = 1
@@ -107,5 +107,5 @@ def _postgres_engine(url: sql.URL) -> sql.Engine:
     try:
         from samevoice.daemon.postgres import postgres_engine
     except ImportError as error:
-        raise SamevoiceError("store", "a PostgreSQL store needs: pip install 'samevoice[postgres]'") from error
+        raise missing_extra("a PostgreSQL store", "postgres") from error
     return postgres_engine(url)

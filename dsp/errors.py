@@ -11,3 +11,7 @@ class SamevoiceError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+def missing_extra(what: str, extra: str) -> SamevoiceError:
+    return SamevoiceError("missing_extra", f"{what} needs an extra: in samevoice's folder, pip install '.[{extra}]'")

@@ -14,7 +14,7 @@ from samevoice.dsp.files import Excerpt
 from samevoice.offline_train.clips import Clip
 from samevoice.offline_train.dataset import Part
 from samevoice.offline_train.pieces import Variety, extract, features_step
-from samevoice.offline_train.plan import Role, Shard, Speaker, find_speakers, make_shards
+from samevoice.offline_train.plan import Role, Shard, find_speakers, make_shards
 from samevoice.offline_train.recipe import Recipe
 from samevoice.offline_train.sizes import fitted
 from samevoice.offline_train.system_training import train_system
@@ -41,7 +41,7 @@ def train(
         log.warning("With only %d speakers to train on, %s.", len(speakers), advice)
     shards = make_shards(speakers, root.random())
     recipe = fitted(recipe, shards)
-    features = _features(shards, noises, recipe, root, workers)
+    features = extracted(shards, noises, recipe, root, workers)
     systems = {}
     for name, system in recipe.wanted.items():
         parts = features[name]
@@ -66,17 +66,10 @@ def train(
         raise cannot_write(out, error.strerror) from error
 
 
-def prepare(
-    clips: Sequence[Clip], noises: Sequence[Excerpt], recipe: Recipe, root: Step, workers: Workers
-) -> tuple[list[Speaker], dict[str, list[Part]]]:
-    """The speakers, and each system's features, for experiments that train on some of them."""
-    speakers = find_speakers(clips, recipe.speaker_seconds, workers)
-    return speakers, _features(make_shards(speakers, root.random()), noises, recipe, root, workers)
-
-
-def _features(
+def extracted(
     shards: Sequence[Shard], noises: Sequence[Excerpt], recipe: Recipe, root: Step, workers: Workers
 ) -> dict[str, list[Part]]:
+    """Each system's features."""
     augmenting = root.then("augmenting", recipe.speeds, recipe.copies, [stamp(noise.path) for noise in noises])
     tasks = [(shard, shard.step(augmenting)) for shard in shards]
     kinds = {name: (system.band, system.features) for name, system in recipe.wanted.items()}

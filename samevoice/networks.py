@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from samevoice.dsp.errors import SamevoiceError
-from samevoice.scoring.network import MAX_BYTES, NEEDS_EXTRA, Network
+from samevoice.dsp.errors import SamevoiceError, missing_extra
+from samevoice.scoring.network import MAX_BYTES, Network
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?<!\.onnx)(?:/(.+\.onnx))?")
 
@@ -29,7 +29,7 @@ def _downloaded(repository: str, file: str | None) -> Path:
     try:
         import huggingface_hub
     except ImportError as error:
-        raise SamevoiceError("missing_extra", NEEDS_EXTRA) from error
+        raise missing_extra("a speaker network", "neural") from error
     try:
         files = [file] if file else [n for n in huggingface_hub.list_repo_files(repository) if n.endswith(".onnx")]
         if len(files) == 1:

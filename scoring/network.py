@@ -4,12 +4,10 @@ import numpy as np
 
 from samevoice.dsp.arrays import Floats
 from samevoice.dsp.band import Band
-from samevoice.dsp.errors import SamevoiceError
+from samevoice.dsp.errors import SamevoiceError, missing_extra
 from samevoice.dsp.filterbanks import FILTERS, centred
 
 MAX_BYTES = 1 << 30
-NEEDS_EXTRA = "a speaker network needs onnxruntime: install samevoice with its [neural] extra"
-
 _PROBE_FRAMES = 80, 333
 _EXPECTED = f"expected one float input (batch, frames, {FILTERS}) of Kaldi filterbanks, and one embedding for it"
 
@@ -21,7 +19,7 @@ class Network:
         try:
             import onnxruntime
         except ImportError as error:
-            raise SamevoiceError("missing_extra", NEEDS_EXTRA) from error
+            raise missing_extra("a speaker network", "neural") from error
         self.graph = graph
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from dataclasses import asdict, astuple
 
+from samevoice.cli.options import chosen_rate
 from samevoice.cli.output import print_json, printable
 from samevoice.cli.progress import workers_with_progress
 from samevoice.cli.train import work_folder
@@ -11,15 +12,13 @@ from samevoice.networks import open_network
 from samevoice.offline_train.corpus import read_corpus
 from samevoice.offline_train.second_opinion import add_network
 from samevoice.offline_train.site import calibrate_site
-from samevoice.scoring.decision import DEFAULT_FALSE_ACCEPT_RATE, check_false_accept_rate
 
 _FOR_SITE = "Each half of the speakers was tried with the other half's fit."
 _WITH_NETWORK = "These trials were also fitted on, and flatter JFA if it was trained on these speakers."
 
 
 def calibrate(args: Namespace) -> None:
-    rate = DEFAULT_FALSE_ACCEPT_RATE if args.false_accept_rate is None else args.false_accept_rate
-    check_false_accept_rate(rate)
+    rate = chosen_rate(args)
     model, clips = open_model(args.model), read_corpus(args.corpus)
     network = open_network(args.embedder) if args.embedder else None
     with work_folder(None, args.out) as work, workers_with_progress(None) as workers:

@@ -5,7 +5,7 @@ from argparse import Namespace
 import numpy as np
 
 from samevoice.cli.inputs import STANDARD_INPUT, live_input
-from samevoice.cli.options import common
+from samevoice.cli.options import verifier_for
 from samevoice.cli.output import print_json, printable
 from samevoice.dsp.errors import SamevoiceError
 from samevoice.dsp.files import Audio, Excerpt
@@ -22,7 +22,7 @@ def enroll(args: Namespace) -> int:
     microphone = bool(args.mic or args.device)
     if bool(args.files) + microphone + bool(args.list) != 1 or (args.name is None) != bool(args.list):
         raise SamevoiceError("bad_request", "give a name with files, - for standard input or --mic; or else --list")
-    verifier = Verifier(config=args.config, **common(args))
+    verifier = verifier_for(args)
     if args.list:
         from samevoice.cli.enroll_list import enroll_list
 

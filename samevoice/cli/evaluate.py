@@ -11,7 +11,7 @@ from rich.text import Text
 
 from samevoice.cli.output import print_json, printable
 from samevoice.cli.score import scored
-from samevoice.dsp.errors import SamevoiceError
+from samevoice.dsp.errors import SamevoiceError, missing_extra
 from samevoice.offline_train.corpus import read_corpus
 from samevoice.offline_train.evaluation import Measure, Outcomes, outcomes_of, outcomes_of_scores, report
 from samevoice.offline_train.metrics import PAPERS_COST, Cost
@@ -25,7 +25,7 @@ def evaluate(args: Namespace) -> None:
     if not all(0 < prior < 1 for prior in args.priors):
         raise SamevoiceError("bad_request", "each of --priors must be between 0 and 1")
     if args.plots and not find_spec("matplotlib"):
-        raise SamevoiceError("missing_extra", "--plots needs matplotlib: install samevoice with its [plot] extra")
+        raise missing_extra("--plots", "plot")
     outcomes = _outcomes(args)
     costs = [PAPERS_COST, *map(Cost.at_prior, args.priors)]
     groups = report(outcomes, costs)

@@ -2,17 +2,12 @@
 
 from argparse import Namespace
 
-from samevoice.cli.options import common
+from samevoice.cli.options import verifier_for
 from samevoice.cli.output import print_done, print_json, printable
-from samevoice.verifier import Verifier
-
-
-def _verifier(args: Namespace) -> Verifier:
-    return Verifier(config=args.config, **common(args))
 
 
 def list_groups(args: Namespace) -> None:
-    verifier, group = _verifier(args), getattr(args, "group", None)
+    verifier, group = verifier_for(args), getattr(args, "group", None)
     if args.json:
         print_json(verifier.groups() if group is None else verifier.members(group))
     elif group is not None:
@@ -26,15 +21,15 @@ def list_groups(args: Namespace) -> None:
 
 
 def add(args: Namespace) -> None:
-    _report(args, _verifier(args).add_to_group(args.group, *args.names))
+    _report(args, verifier_for(args).add_to_group(args.group, *args.names))
 
 
 def remove(args: Namespace) -> None:
-    _report(args, _verifier(args).remove_from_group(args.group, *args.names))
+    _report(args, verifier_for(args).remove_from_group(args.group, *args.names))
 
 
 def delete(args: Namespace) -> None:
-    _verifier(args).delete_group(args.group)
+    verifier_for(args).delete_group(args.group)
     print_done(args, f"Deleted the group {args.group}. Its members are still enrolled.")
 
 

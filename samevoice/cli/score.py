@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections import Counter
 
+from samevoice.cli.options import chosen_rate
 from samevoice.cli.output import print_json, printable
 from samevoice.cli.progress import workers_with_progress
 from samevoice.dsp.errors import SamevoiceError
@@ -11,7 +12,6 @@ from samevoice.offline_train.batch_scoring import score_trials
 from samevoice.offline_train.corpus import read_corpus
 from samevoice.offline_train.tables import write_table
 from samevoice.offline_train.trial_lists import TrialList, read_trials
-from samevoice.scoring.decision import DEFAULT_FALSE_ACCEPT_RATE, check_false_accept_rate
 
 
 def score(args: Namespace) -> None:
@@ -32,8 +32,6 @@ def score(args: Namespace) -> None:
 
 
 def scored(trials: TrialList, args: Namespace) -> list[dict[str, object]]:
-    rate = DEFAULT_FALSE_ACCEPT_RATE if args.false_accept_rate is None else args.false_accept_rate
-    check_false_accept_rate(rate)
-    model = open_model(args.model)
+    rate, model = chosen_rate(args), open_model(args.model)
     with workers_with_progress(None) as workers:
         return score_trials(model, trials, rate, workers, alone=args.alone)

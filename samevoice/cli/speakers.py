@@ -3,19 +3,14 @@
 from argparse import Namespace
 from datetime import datetime
 
-from samevoice.cli.options import common
+from samevoice.cli.options import verifier_for
 from samevoice.cli.output import print_done, print_json, printable
 from samevoice.daemon.archive import read_archive, write_archive
 from samevoice.dsp.errors import SamevoiceError
-from samevoice.verifier import Verifier
-
-
-def _verifier(args: Namespace) -> Verifier:
-    return Verifier(config=args.config, **common(args))
 
 
 def list_speakers(args: Namespace) -> None:
-    entries = _verifier(args).speakers()
+    entries = verifier_for(args).speakers()
     if args.json:
         print_json(entries)
         return
@@ -32,22 +27,22 @@ def list_speakers(args: Namespace) -> None:
 
 
 def delete(args: Namespace) -> None:
-    _verifier(args).delete(args.name)
+    verifier_for(args).delete(args.name)
     print_done(args, f"Deleted {args.name}.")
 
 
 def opt_out(args: Namespace) -> None:
-    _verifier(args).opt_out(args.name)
+    verifier_for(args).opt_out(args.name)
     print_done(args, f"{args.name} has opted out: any voice is erased, and the name cannot be enrolled.")
 
 
 def opt_in(args: Namespace) -> None:
-    _verifier(args).opt_in(args.name)
+    verifier_for(args).opt_in(args.name)
     print_done(args, f"{args.name} can be enrolled again.")
 
 
 def export(args: Namespace) -> None:
-    verifier = _verifier(args)
+    verifier = verifier_for(args)
     registry = verifier.registry
     count = write_archive(args.file, registry.store.records())
     registry.audit.write_done("export", names=count, by=verifier.user)
@@ -55,7 +50,7 @@ def export(args: Namespace) -> None:
 
 
 def import_(args: Namespace) -> int:
-    verifier = _verifier(args)
+    verifier = verifier_for(args)
     total = sum(1 for _ in read_archive(args.file))  # a damaged file changes nothing
     skipped = []
     for record in read_archive(args.file):

@@ -13,7 +13,7 @@ import filelock
 from samevoice.cli.info import describe
 from samevoice.cli.output import print_json, printable
 from samevoice.cli.progress import with_progress, workers_with_progress
-from samevoice.dsp.errors import SamevoiceError
+from samevoice.dsp.errors import SamevoiceError, missing_extra
 from samevoice.models import open_model
 from samevoice.offline_train import trainer
 from samevoice.offline_train.augment import noises_in
@@ -51,7 +51,7 @@ def _workers(args: Namespace, clips: Sequence[Clip], work: Path) -> Iterator[Wor
     try:
         from samevoice.offline_train.cluster import connected
     except ImportError as error:
-        raise SamevoiceError("cluster", f"--scheduler needs Dask: pip install 'samevoice[dask]' ({error})") from error
+        raise missing_extra("--scheduler", "dask") from error
     print(printable(f"Connecting to {args.scheduler}"), file=sys.stderr)
     # The mark tells this work folder from another that has the same path on a worker's own disk.
     with tempfile.TemporaryDirectory(UNFINISHED, dir=work) as mark:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from samevoice.cli.inputs import STANDARD_INPUT, live_input
-from samevoice.cli.options import common
+from samevoice.cli.options import verifier_for
 from samevoice.cli.output import EXIT_STATUS, MATCH_EXIT_STATUS, match_summary, print_json, summary
 from samevoice.dsp.errors import SamevoiceError
 from samevoice.dsp.files import Excerpt
@@ -40,7 +40,7 @@ def identify(args: Namespace) -> int:
 
 
 def compare(args: Namespace) -> int:
-    verifier = Verifier(config=args.config, **common(args))
+    verifier = verifier_for(args)
     enrolment, test = (Excerpt(path, args.side) for path in args.files)
     return _report(args, asdict(verifier.compare(enrolment, test, channel=args.channel)))
 
@@ -48,7 +48,7 @@ def compare(args: Namespace) -> int:
 def _verifier(args: Namespace) -> Verifier:
     if (args.file is None) != bool(args.mic or args.device):
         raise SamevoiceError("bad_request", "give a file, - for standard input, or --mic")
-    return Verifier(config=args.config, **common(args))
+    return verifier_for(args)
 
 
 def _listen(verifier: Verifier, args: Namespace, start: Callable[..., Listening[Finding]]) -> Finding:

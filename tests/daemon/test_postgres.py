@@ -47,7 +47,7 @@ def at_once(work, count=8):
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.delitem(sys.modules, "samevoice.daemon.postgres", raising=False)
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(SamevoiceError, match=r"pip install 'samevoice\[postgres\]'"):
+    with pytest.raises(SamevoiceError, match=r"pip install '\.\[postgres\]'"):
         Store(f"postgresql:///voices?host={tmp_path}")
 
 

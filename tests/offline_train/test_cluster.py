@@ -168,4 +168,4 @@ def test_without_dask_the_extra_is_named(arguments, tmp_path, monkeypatch, capsy
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "samevoice.offline_train.cluster")
     assert main([*arguments, "--out", str(tmp_path), "--scheduler", "unused"]) == 2
-    assert "pip install 'samevoice[dask]'" in capsys.readouterr().err
+    assert "pip install '.[dask]'" in capsys.readouterr().err
