@@ -7,7 +7,7 @@ the same gender at the same level. It is missed unless the first alarm comes wit
 
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from speech_set import corpus_parser
@@ -20,6 +20,9 @@ from samevoice.offline_train.augment import Augmenter, noises_in, resampled
 from samevoice.offline_train.clips import Clip
 from samevoice.offline_train.corpus import read_corpus
 from samevoice.scoring.change import BLOCK_FRAMES, ChangeDetector, follow
+from samevoice.scoring.evidence import settle
+from samevoice.scoring.hearing import Hearing
+from samevoice.scoring.model import Model
 from samevoice.scoring.system import System
 
 HORIZON, STEP = 15, 0.1  # seconds
@@ -46,9 +49,25 @@ class Call:
         return self.detector.changes > 0
 
 
-def delay(system: System, audio: Audio, cut: int) -> float:
+class CheckedCall:
+    """The network's checks count too."""
+
+    def __init__(self, model: Model, rate: int) -> None:
+        self.hearing, self.cost = Hearing(model, rate), 0.0
+
+    def alarmed_after(self, samples: np.ndarray) -> bool:
+        self.hearing.push(samples)
+        settle(self.hearing.all_evidence)
+        self.hearing.review()
+        return self.hearing.speaker_changes > 0
+
+
+NewCall = Callable[[int], Call | CheckedCall]
+
+
+def delay(new_call: NewCall, audio: Audio, cut: int) -> float:
     """Seconds of audio from the cut to the alarm; infinite for a miss."""
-    call, start, step = Call(system, audio.rate), cut * audio.rate, round(STEP * audio.rate)
+    call, start, step = new_call(audio.rate), cut * audio.rate, round(STEP * audio.rate)
     if not call.alarmed_after(audio.samples[:start]):
         for n in range(round(HORIZON / STEP)):
             if call.alarmed_after(audio.samples[start + n * step :][:step]):
@@ -61,20 +80,20 @@ def samples_of(clip: Clip, rate: int) -> np.ndarray:
     return resampled(clip.excerpt.read(), rate).samples
 
 
-def table_row(label: str, system: System, clips: list[Clip], rate: int, line: Callable[[Audio], Audio]) -> str:
+def table_row(label: str, new_call: NewCall, clips: list[Clip], rate: int, line: Callable[[Audio], Audio]) -> str:
     random, named = np.random.default_rng(0), {clip.name: clip for clip in clips}
     alarms, costs, early, late, controls = [], [], [], [], []
 
     def spliced(samples: np.ndarray, cut: int, others: list[Clip]) -> float:
         before, after = samples[: cut * rate], samples_of(others[random.integers(len(others))], rate)[: HORIZON * rate]
-        return delay(system, line(Audio(np.concatenate((before, after * (before.std() / after.std()))), rate)), cut)
+        return delay(new_call, line(Audio(np.concatenate((before, after * (before.std() / after.std()))), rate)), cut)
 
     for clip in clips:
         if "-0." not in clip.name or not (sequel := named.get(clip.name.replace("-0.", "-1."))):
             continue
         minute = np.concatenate((samples_of(clip, rate), samples_of(sequel, rate)))
         audio = line(Audio(minute, rate))
-        call = Call(system, audio.rate)
+        call = new_call(audio.rate)
         alarms.append(call.alarmed_after(audio.samples))
         costs.append(call.cost * rate / len(minute))
         strangers = [each for each in clips if each.gender == clip.gender and each.speaker != clip.speaker]
@@ -88,7 +107,8 @@ def table_row(label: str, system: System, clips: list[Clip], rate: int, line: Ca
 
     cells = [label, share(alarms), share(np.isfinite(early)), f"{np.mean(np.array(early) <= 6):.1%}"]
     cells += [f"{np.median(early):.1f} s", share(np.isfinite(late)), share(np.isfinite(controls))]
-    return f"| {' | '.join(cells)} | {1000 * np.median(costs):.2f} |"
+    cells += [f"{1000 * np.median(costs):.2f}" if any(costs) else ""]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -107,7 +127,8 @@ def main() -> None:
     ]:
         for name in model.names(band):
             chosen = [clip for clip in clips if clip.name.startswith(folder)]
-            print(table_row(f"{label}, {name}", model.systems[name], chosen, rate, line), flush=True)
+            new_call = partial(CheckedCall, model) if model.network else partial(Call, model.systems[name])
+            print(table_row(f"{label}, {name}", new_call, chosen, rate, line), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,13 @@
 """Loading compiled kernels without starting the compiler."""
 
+import logging
+from functools import cache
 from typing import Any
 
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+
+log = logging.getLogger(__name__)
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
@@ -14,5 +18,12 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+        compiled = self._load_overload(signature, context)
+        if compiled is None:
+            _announce_compiling()
+        return compiled
+
+
+@cache
+def _announce_compiling() -> None:
+    log.info("Compiling the numerical loops. It takes up to half a minute, and later runs reuse them.")

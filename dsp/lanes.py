@@ -20,6 +20,7 @@ class Lanes(Protocol):
     def __add__(self, other: "Lanes") -> "Lanes": ...
     def __sub__(self, other: "Lanes") -> "Lanes": ...
     def __mul__(self, other: "Lanes") -> "Lanes": ...
+    def __truediv__(self, other: "Lanes") -> "Lanes": ...
 
 
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
@@ -114,6 +115,7 @@ total: Callable[[Lanes], float] = intrinsic(_total)
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 
 
 def tiles_for(columns: int) -> int:

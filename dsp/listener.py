@@ -10,6 +10,7 @@ from samevoice.dsp.spectra import FRAMES_PER_SECOND, FRAMES_PER_STEP, Analyser
 from samevoice.dsp.speech import SpeechDetector
 
 NARROW_RATE, WIDE_RATE = 8000, 16000
+_PIECE_SECONDS = 5  # of a long chunk at a time, which keeps the spectra in the processor's cache
 
 
 def analysis_rate(rate: int) -> int:
@@ -25,7 +26,7 @@ class Listener:
         self._analyser = Analyser(self.rate)
         self._detector = SpeechDetector()
         self._frames, self._steps = self._analyser.push(np.empty(0, np.float32))  # those that await a verdict
-        self._silent_frames = 0
+        self._silent_frames, self._piece = 0, _PIECE_SECONDS * rate
 
     @property
     def pause_seconds(self) -> float:
@@ -38,6 +39,12 @@ class Listener:
 
     def push(self, samples: Floats, *, last: bool = False) -> Floats:
         """(frames, bins): the power spectra of the frames newly found to be speech."""
+        if len(samples) <= self._piece:
+            return self._speech_in(samples, last)
+        starts = range(0, len(samples), self._piece)
+        return np.concatenate([self._speech_in(samples[n : n + self._piece], last and n == starts[-1]) for n in starts])
+
+    def _speech_in(self, samples: Floats, last: bool) -> Floats:
         if self._resampler is not None:
             samples = self._resampler.resample_chunk(samples, last=last)
         frames, steps = self._analyser.push(samples)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from samevoice.dsp.arrays import Floats, kernel
+from samevoice.dsp.lanes import LANES, every, load, store
 from samevoice.dsp.row_product import RowProduct
 from samevoice.dsp.spectra import bin_frequencies, without_emphasis
 
@@ -63,29 +64,44 @@ class Rasta:
 
 
 @kernel
+def _levinson(lags: Floats, taps: Floats, errors: Floats) -> None:
+    """The predictor's `taps` and `errors`, with a frame in each lane. `lags` and `taps` are (order + 1, LANES)."""
+    store(errors, 0, load(lags, 0) * every(1 + 1e-6))
+    for n in range(1, len(lags)):
+        unexplained = load(lags, n * LANES)
+        for k in range(1, n):
+            unexplained = unexplained - load(taps, k * LANES) * load(lags, (n - k) * LANES)
+        reflection = unexplained / load(errors, 0)
+        for k in range(1, n // 2 + 1):
+            low, high = load(taps, k * LANES), load(taps, (n - k) * LANES)
+            store(taps, k * LANES, low - reflection * high)
+            store(taps, (n - k) * LANES, high - reflection * low)
+        store(taps, n * LANES, reflection)
+        store(errors, 0, load(errors, 0) * (every(1) - reflection * reflection))
+
+
+@kernel
 def _all_pole_cepstra(autocorrelations: Floats) -> Floats:
-    """Levinson's recursion, then the cepstrum of the all-pole model. The log of its gain comes last."""
-    order = autocorrelations.shape[1] - 1
-    cepstra = np.empty(autocorrelations.shape, np.float32)
-    taps, before, series = np.zeros(order + 1), np.zeros(order + 1), np.zeros(order + 1)
-    for t in range(len(autocorrelations)):
-        r = autocorrelations[t]
-        error = r[0] * (1 + 1e-6)
-        for n in range(1, order + 1):
-            reflection = float(r[n])
+    """The cepstrum of each frame's all-pole model. The log of its gain comes last."""
+    count, width = autocorrelations.shape
+    cepstra, errors = np.empty((count, width), np.float32), np.empty(LANES, np.float32)
+    work = np.ones((3, width, LANES), np.float32)
+    lags, taps, series = work[0], work[1], work[2]
+    for start in range(0, count, LANES):
+        lanes = min(LANES, count - start)
+        for lane in range(lanes):
+            for n in range(width):
+                lags[n, lane] = autocorrelations[start + lane, n]
+        _levinson(lags, taps, errors)
+        for n in range(1, width):
+            earlier = every(0)
             for k in range(1, n):
-                before[k] = taps[k]
-                reflection -= taps[k] * r[n - k]
-            taps[n] = reflection = reflection / error
-            for k in range(1, n):
-                taps[k] = before[k] - reflection * before[n - k]
-            error *= 1 - reflection**2
-        for n in range(1, order + 1):
-            total = 0.0
-            for k in range(1, n):
-                total += k * series[k] * taps[n - k]
-            cepstra[t, n - 1] = series[n] = taps[n] + total / n
-        cepstra[t, order] = np.log(max(error, 1e-30))
+                earlier = earlier + every(k) * load(series, k * LANES) * load(taps, (n - k) * LANES)
+            store(series, n * LANES, load(taps, n * LANES) + earlier / every(n))
+        for lane in range(lanes):
+            for n in range(1, width):
+                cepstra[start + lane, n - 1] = series[n, lane]
+            cepstra[start + lane, width - 1] = np.log(max(errors[lane], np.float32(1e-30)))
     return cepstra
 
 

@@ -20,7 +20,7 @@ _MEASURABLE_SECONDS = 1  # of speech
 
 _NARROW = FeatureSettings(low_hz=60, high_hz=3600, filters=40, cepstra=28, warp_seconds=None, deltas=0)
 _WIDE = FeatureSettings(low_hz=60, high_hz=7600, filters=48, cepstra=28, warp_seconds=None, deltas=0)
-_PIECE_SECONDS = 4  # heard at a time, which keeps the spectra in the processor's cache
+_PIECE_SECONDS = 30  # heard at a time, which bounds the memory
 _SOUNDS_PER_SECOND = 25
 _FEWEST_SECONDS, _ENOUGH_SECONDS, _MOST_SECONDS = 8, 12, 40
 _DOUBT = 0.01  # for each second short of enough

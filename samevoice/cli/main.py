@@ -3,6 +3,7 @@
 import gc
 import io
 import json
+import logging
 import os
 import sys
 import traceback
@@ -21,6 +22,11 @@ def run() -> NoReturn:
     """`main` as a whole process, which need not pay for what only a long life would use."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the commands share out their work themselves
     gc.set_threshold(_IMPORTED_OBJECTS)
+    if sys.stderr.isatty():
+        compiling = logging.getLogger("samevoice.dsp.kernel_cache")
+        compiling.setLevel(logging.INFO)
+        compiling.addHandler(logging.StreamHandler())
+        compiling.propagate = False
     status = main()
     gc.freeze()  # or leaving would walk every object
     sys.exit(status)
