@@ -50,6 +50,7 @@ class Crew:
             problem = "this model is for files only: it has `scoring: frames`, whose cost grows with a stream's length"
             raise SamevoiceError("bad_model", f"{problem}; serve a model that scores another way")
         settings = self._employer.settings
+        log.info("preparing the model %r (%s)", model.manifest.name, model.fingerprint)
         shared = self._resources.enter_context(await asyncio.to_thread(_shared, model))
         model = await asyncio.to_thread(attach, shared.fileno())
         await asyncio.to_thread(warm_up, model)  # here first, so that workers find the compiled loops in the cache

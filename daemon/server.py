@@ -20,6 +20,7 @@ from samevoice.daemon.registry import Registry
 from samevoice.daemon.reload import Reloader
 from samevoice.daemon.settings import Settings
 from samevoice.daemon.sources.catalogue import SOURCES
+from samevoice.daemon.sources.settings import Listening
 from samevoice.daemon.switchboard import Switchboard
 from samevoice.daemon.zeromq import Sockets
 from samevoice.scoring.model import Model
@@ -57,6 +58,8 @@ async def serve(
             for section, source in SOURCES.items():
                 if (chosen := getattr(settings, section)) is not None:
                     await running.enter_async_context(source(board, chosen))
+                    if isinstance(chosen, Listening):
+                        log.info("%s calls at %s", section, chosen.listen)
             async with asyncio.TaskGroup() as group:
                 chores = partial(_beat, board), partial(_erase_expired, board), board.retire_crews
                 work = sockets.serve(handler), reloader.follow(reload), *(each_second(chore) for chore in chores)
