@@ -20,6 +20,7 @@ import feature_jobs
 import interface_jobs
 import live_jobs
 import model_jobs
+import upset_jobs
 import yaml
 from bench import Bench
 from rows import Figure, Row, as_text
@@ -30,6 +31,7 @@ JOBS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "live-jfa": live_jobs.live_jfa,
     "live-jfa-fast": live_jobs.live_jfa_fast,
     "live": live_jobs.live,
+    "upsets": upset_jobs.upsets,
     "ubm": model_jobs.ubm,
     "statistics": model_jobs.statistics,
     "mfcc": feature_jobs.mfcc,

@@ -67,8 +67,8 @@ def _measured(bench: Bench, model: Path | None, full_count: int, interval: float
     settings = {"model": model, "workers": options.workers, "score_interval": interval}
     daemon = Daemon(bench.work, dict(options.setting) | settings)
     with daemon.running():
-        voices = _enrolled(daemon, enrolments)
-        calls = _calls(options.calls or bench.scaled(full_count), options.seconds, tests, voices)
+        voices = enrolled(daemon, enrolments)
+        calls = calls_on(options.calls or bench.scaled(full_count), options.seconds, tests, voices)
         cost = play(daemon, calls)
     checks = _checks(calls, cost, options.seconds, interval, Verifier(config=daemon.config))
     figure = Figure(
@@ -80,7 +80,7 @@ def _measured(bench: Bench, model: Path | None, full_count: int, interval: float
     return _some(calls, bench.scaled(_PEER_CALLS)), figure, size
 
 
-def _enrolled(daemon: Daemon, clips: Sequence[Clip]) -> list[str]:
+def enrolled(daemon: Daemon, clips: Sequence[Clip]) -> list[str]:
     voices = []
     with daemon.client() as client:
         for clip in clips:
@@ -92,7 +92,7 @@ def _enrolled(daemon: Daemon, clips: Sequence[Clip]) -> list[str]:
     return voices
 
 
-def _calls(count: int, seconds: int, tests: Sequence[Clip], voices: Sequence[str]) -> list[Call]:
+def calls_on(count: int, seconds: int, tests: Sequence[Clip], voices: Sequence[str]) -> list[Call]:
     """A quarter claim a voice at random. Each starts somewhere else in its clip, so that no two are alike."""
     random, calls = np.random.default_rng(0), []
     for number in np.resize(random.permutation(len(tests)), count):
@@ -113,8 +113,8 @@ def _service(calls: Sequence[Call]) -> dict[str, float | None]:
         "first_score_speech_s_median": _percentile(firsts, 50),
         "first_score_speech_s_most": _percentile(firsts, 100),
     }
-    if named := [call.final["scorers"] or () for call in calls if call.final and "scorers" in call.final]:
-        found["share_with_network"] = sum("network" in scorers for scorers in named) / len(named)
+    finals = [call.final for call in calls if call.final]
+    found["share_with_network"] = sum("network" in final["scorers"] for final in finals) / len(calls)
     return found
 
 
@@ -127,7 +127,7 @@ def _checks(calls: Sequence[Call], cost: Cost, seconds: int, interval: float, ve
     gaps = []
     for call, final in _some([each for each in whole if each[1]["llr"] is not None], _CHECKED_CALLS):
         verdict = verifier.verify(call.claim, (call.pcm / 32768, RATE))
-        if list(getattr(verdict, "scorers", None) or ()) == list(final.get("scorers") or ()):
+        if list(verdict.scorers) == final["scorers"]:
             gaps.append(math.inf if verdict.llr is None else abs(verdict.llr - final["llr"]))
     due = math.ceil(seconds / interval) - 1  # one that falls on the last sample may come as the final result instead
     return {

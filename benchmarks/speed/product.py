@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from samevoice import Verifier
 from samevoice.dsp.arrays import Arrays, Floats, Integers
 from samevoice.dsp.features import FeatureSettings, extractor
 from samevoice.dsp.files import Excerpt
@@ -37,6 +38,14 @@ def static_cepstra(path: Path, settings: FeatureSettings) -> Floats:
 def speech_features(path: Path, settings: FeatureSettings) -> Floats:
     audio = Excerpt(path).read()
     return extractor(settings, audio.rate).push(Listener(audio.rate).push(audio.samples, last=True))
+
+
+def copy_voice(verifier: Verifier, speaker: str, names: Sequence[str]) -> None:
+    """Its voiceprints alone, under other names."""
+    store = verifier.registry.store
+    record = store.record(store.entries_of([speaker])[speaker])
+    for name in names:
+        store.put(replace(record, entry=replace(record.entry, speaker=name), recordings=()), None)
 
 
 class Jfa:

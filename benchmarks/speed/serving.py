@@ -1,6 +1,7 @@
 """A real `samevoice serve`, with its own store and sockets, and what it costs."""
 
 import json
+import signal
 import socket
 import subprocess
 import sys
@@ -46,6 +47,15 @@ class Daemon:
                 self._process.terminate()
                 for stuck in psutil.wait_procs(processes, _STOP_SECONDS)[1]:
                     stuck.kill()
+
+    def reload(self, **changes: Any) -> None:
+        """Returns when they have taken effect."""
+        self.config.write_text(json.dumps(json.loads(self.config.read_text()) | changes, default=str))
+        self._process.send_signal(signal.SIGHUP)
+        while self._process.poll() is None and " reload" not in self._log.read_text():
+            time.sleep(0.1)
+        if " reloaded\n" not in self._log.read_text():
+            raise RuntimeError(f"the daemon did not reload: {self._log.read_text()[-2000:]}")
 
     def processor_seconds(self) -> float:
         """With its workers, living or ended."""
