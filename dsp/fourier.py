@@ -6,7 +6,7 @@ numpy's transform takes one short window at a time, and cost more than all the r
 import numpy as np
 
 from samevoice.dsp.arrays import CACHE_LINE, Floats, Integers, kernel
-from samevoice.dsp.lanes import LANES, every, load, store
+from samevoice.dsp.lanes import LANES, SQUARE, every, load, store, transpose
 
 
 @kernel
@@ -27,20 +27,20 @@ def _gather(samples: Floats, count: int, hop: int, window: Floats, reversal: Int
 
 @kernel
 def _transform(points: Floats, cosines: Floats, sines: Floats) -> None:
-    """Radix 2, in place. Each point is a real and an imaginary tile."""
-    size, half = len(cosines) - 1, 1
-    while half < size:
-        stride = size // half
-        for start in range(0, size, 2 * half):
+    """Radix 2, in place, and depth first to stay in the cache. Each point is a real and an imaginary tile."""
+    size = len(cosines) - 1
+    for stop in range(2, size + 1, 2):
+        half, stride = 1, size
+        while not stop & half:
             for k in range(half):
-                a, b = 2 * (start + k) * LANES, 2 * (start + k + half) * LANES
+                a, b = 2 * (stop - 2 * half + k) * LANES, 2 * (stop - half + k) * LANES
                 cosine, sine = every(cosines[k * stride]), every(sines[k * stride])
                 real, imaginary = load(points, b), load(points, b + LANES)
                 for part, turned in ((0, cosine * real + sine * imaginary), (LANES, cosine * imaginary - sine * real)):
                     kept = load(points, a + part)
                     store(points, a + part, kept + turned)
                     store(points, b + part, kept - turned)
-        half *= 2
+            half, stride = 2 * half, stride // 2
 
 
 @kernel
@@ -59,7 +59,8 @@ def _untangle(points: Floats, cosines: Floats, sines: Floats, powers: Floats) ->
 @kernel
 def _spectra(samples: Floats, count: int, hop: int, window: Floats, reversal: Integers, turns: Floats) -> Floats:
     bins = turns.shape[1]
-    spectra, memory = np.empty((count, bins), np.float32), np.empty(3 * bins * LANES + CACHE_LINE, np.float32)
+    spectra = np.empty((count + -count % SQUARE, bins), np.float32)
+    memory = np.empty(3 * bins * LANES + CACHE_LINE, np.float32)
     points = memory[-np.int64(memory.ctypes.data) % CACHE_LINE // 4 :]
     powers = points[2 * bins * LANES :]
     for first in range(0, count, LANES):
@@ -67,17 +68,16 @@ def _spectra(samples: Floats, count: int, hop: int, window: Floats, reversal: In
         _gather(samples[first * hop :], lanes, hop, window, reversal, points)
         _transform(points, turns[0], turns[1])
         _untangle(points, turns[0], turns[1], powers)
-        for left in range(0, bins, 16):
-            for lane in range(lanes):
-                target = spectra[first + lane, left : left + 16]
-                for k in range(len(target)):
-                    target[k] = powers[np.uint64((left + k) * LANES + lane)]
-    return spectra
+        for lane in range(0, lanes, SQUARE):
+            for start in range(0, bins, SQUARE):
+                left = min(start, bins - SQUARE)
+                transpose(powers, left * LANES + lane, LANES, spectra, (first + lane) * bins + left, bins)
+    return spectra[:count]
 
 
 class PowerSpectra:
     def __init__(self, window: Floats, hop: int, size: int) -> None:
-        """Windows are padded with zeros to `size`, a power of two."""
+        """Windows are padded with zeros to `size`, a power of two from 32 up."""
         self.length, self.hop, self._window = len(window), hop, window.astype(np.float32)
         self._reversal = np.arange(size // 2).reshape([2] * (size.bit_length() - 2)).T.ravel()
         angles = 2 * np.pi * np.arange(size // 2 + 1) / size

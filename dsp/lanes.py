@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 64
+SQUARE = 16  # the side of what `transpose` moves
 
 
 class Lanes(Protocol):
@@ -35,9 +36,9 @@ _LANES = _LanesType("lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), ir.VectorType(data.type.pointee, LANES).as_pointer())
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, width: int = LANES) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), ir.VectorType(data.type.pointee, width).as_pointer())
 
 
 def _call(builder: Any, name: str, result: Any, arguments: Any, **flags: Any) -> Any:
@@ -47,7 +48,7 @@ def _call(builder: Any, name: str, result: Any, arguments: Any, **flags: Any) ->
 
 def _load(_: Any, array: Any, index: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = builder.load(_address(context, builder, signature, arguments), align=1)
+        values = builder.load(_address(context, builder, array, *arguments), align=1)
         return builder.sitofp(values, _VECTOR) if array.dtype == types.int8 else values
 
     known = array.layout == "C" and array.dtype in (types.int8, types.float32)
@@ -56,18 +57,38 @@ def _load(_: Any, array: Any, index: Any) -> Any:
 
 def _store(_: Any, array: Any, index: Any, values: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=1)
 
     return types.void(array, types.intp, _LANES), build
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        address = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
         for_reading, into_second_level, as_data = _INDEX(0), _INDEX(2), _INDEX(1)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, for_reading, into_second_level, as_data])
 
     return types.void(array, types.intp), build
+
+
+def _transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, target_start: Any, target_stride: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def places(kind: Any, array: Any, start: Any, stride: Any) -> list[Any]:
+            starts = (builder.add(start, builder.mul(stride, stride.type(row))) for row in range(SQUARE))
+            return [_address(context, builder, kind, array, each, SQUARE) for each in starts]
+
+        rows, half = [builder.load(place, align=1) for place in places(source, *arguments[:3])], SQUARE // 2
+        mixes = [[first + n // 2 + n % 2 * SQUARE for n in range(SQUARE)] for first in (0, half)]
+        for _ in range(half.bit_length()):  # interleaving the two halves that often transposes them
+            rows = [
+                builder.shuffle_vector(upper, lower, ir.VectorType(_INDEX, SQUARE)(mix))
+                for upper, lower in zip(rows[:half], rows[half:], strict=True)
+                for mix in mixes
+            ]
+        for row, place in zip(rows, places(target, *arguments[3:]), strict=True):
+            builder.store(row, place, align=1)
+
+    return types.void(source, types.intp, types.intp, target, types.intp, types.intp), build
 
 
 def _every(_: Any, value: Any) -> Any:
@@ -109,6 +130,7 @@ def _total(_: Any, values: Any) -> Any:
 load: Callable[[Any, Any], Lanes] = intrinsic(_load)  # from float32 or int8
 store: Callable[[Any, Any, Lanes], None] = intrinsic(_store)
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)  # may point past the array's end
+transpose: Callable[..., None] = intrinsic(_transpose)  # a square of float32: array, start and stride; twice
 every: Callable[[Any], Lanes] = intrinsic(_every)  # one value in every lane
 larger: Callable[[Lanes, Lanes], Lanes] = intrinsic(_larger)
 total: Callable[[Lanes], float] = intrinsic(_total)

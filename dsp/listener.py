@@ -10,7 +10,7 @@ from samevoice.dsp.spectra import FRAMES_PER_SECOND, FRAMES_PER_STEP, Analyser
 from samevoice.dsp.speech import SpeechDetector
 
 NARROW_RATE, WIDE_RATE = 8000, 16000
-_PIECE_SECONDS = 5  # of a long chunk at a time, which keeps the spectra in the processor's cache
+PIECE_SECONDS = 5  # of a long chunk at a time, which keeps the spectra in the processor's cache
 
 
 def analysis_rate(rate: int) -> int:
@@ -26,7 +26,7 @@ class Listener:
         self._analyser = Analyser(self.rate)
         self._detector = SpeechDetector()
         self._frames, self._steps = self._analyser.push(np.empty(0, np.float32))  # those that await a verdict
-        self._silent_frames, self._piece = 0, _PIECE_SECONDS * rate
+        self._silent_frames, self._piece = 0, PIECE_SECONDS * rate
 
     @property
     def pause_seconds(self) -> float:

@@ -9,21 +9,21 @@ from samevoice.dsp.lanes import LANES, every, load, store, tiles_for
 @kernel
 def _weighted_sums(rows: Floats, weights: Floats, spans: Integers, columns: int) -> Floats:
     """`weights` is (inputs, tiles * LANES), and `spans` has the inputs that each tile uses."""
-    sums, scratch = np.empty((len(rows), columns), np.float32), np.empty(LANES, np.float32)
-    for row in range(len(rows)):
-        values = rows[row]
+    sums, scratch = np.empty((len(rows) + 1, columns), np.float32), np.empty((2, LANES), np.float32)
+    for row in range(0, len(rows), 2):  # a pair shares the weights' loads, and neither waits for its last addition
+        upper, lower = rows[row], rows[min(row + 1, len(rows) - 1)]
         for tile in range(len(spans)):
-            newer = older = every(0)  # two sums in turn, so that neither waits for its last addition
+            first = second = every(0)
             for k in range(np.uint64(spans[tile, 0]), np.uint64(spans[tile, 1])):
-                newer, older = (
-                    older + every(values[k]) * load(weights, (np.int64(k) * len(spans) + tile) * LANES),
-                    newer,
-                )
-            store(scratch, 0, newer + older)
-            target = sums[row, tile * LANES :]
-            for lane in range(min(LANES, len(target))):
-                target[lane] = scratch[lane]
-    return sums
+                weight = load(weights, (np.int64(k) * len(spans) + tile) * LANES)
+                first, second = first + every(upper[k]) * weight, second + every(lower[k]) * weight
+            store(scratch, 0, first)
+            store(scratch, LANES, second)
+            for n in range(2):
+                target = sums[row + n, tile * LANES :]
+                for lane in range(min(LANES, len(target))):
+                    target[lane] = scratch[n, lane]
+    return sums[:-1]
 
 
 class RowProduct:

@@ -10,7 +10,7 @@ from samevoice import Verifier
 from samevoice.dsp.arrays import Arrays, Floats, Integers
 from samevoice.dsp.features import FeatureSettings, extractor
 from samevoice.dsp.files import Excerpt
-from samevoice.dsp.listener import Listener
+from samevoice.dsp.listener import PIECE_SECONDS, Listener
 from samevoice.dsp.spectra import Analyser
 from samevoice.models import open_model
 from samevoice.offline_train import factors, mixture
@@ -29,10 +29,11 @@ def listed_clips(corpus: Path) -> list[tuple[str, str | None, Excerpt]]:
 
 
 def static_cepstra(path: Path, settings: FeatureSettings) -> Floats:
-    """Of every frame, speech or not."""
+    """Of every frame, speech or not, in the pieces that a `Listener` would take."""
     audio = Excerpt(path).read()
-    spectra, _ = Analyser(audio.rate).push(audio.samples)
-    return extractor(replace(settings, warp_seconds=None, deltas=0), audio.rate).push(spectra)
+    analyser, stages = Analyser(audio.rate), extractor(replace(settings, warp_seconds=None, deltas=0), audio.rate)
+    pieces = np.split(audio.samples, range(0, len(audio.samples), PIECE_SECONDS * audio.rate)[1:])
+    return np.concatenate([stages.push(analyser.push(piece)[0]) for piece in pieces])
 
 
 def speech_features(path: Path, settings: FeatureSettings) -> Floats:
