@@ -153,7 +153,8 @@ class Engine:
     async def _score(self) -> None:
         while True:
             await self._awake.wait()
-            await asyncio.sleep(min(_TICK, self.settings.score_interval / 10))
+            if not all(stream.due for stream in self.streams.values()):
+                await asyncio.sleep(min(_TICK, self.settings.score_interval / 10))
             self._awake.clear()
             while due := [stream for stream in self.streams.values() if stream.due]:
                 started, overloaded = time.monotonic(), self._overloaded
