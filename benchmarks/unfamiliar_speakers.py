@@ -52,6 +52,13 @@ def impostors(trials: ScoredTrials, calibration: Calibration) -> tuple[np.ndarra
     return calibration.alone.standardised(scores.values, terms), excess
 
 
+def unguarded(trials: ScoredTrials, calibration: Calibration) -> str:
+    """Two cells: the impostors who are let in without a margin, and the margin that would do."""
+    scores, excess = impostors(trials, calibration)
+    over = scores - STRANGENESS_WEIGHT * excess - calibration.alone.bar(RATE, final=True)
+    return f"{np.mean(over > 0):.1%} | {np.quantile(over, 1 - TOLERATED):.2f}"
+
+
 def main() -> None:
     parser = corpus_parser(__doc__, keeps="features and statistics")
     parser.add_argument("--population", required=True)
@@ -76,11 +83,9 @@ def main() -> None:
                 for group in (familiar, unfamiliar)
             ]
             for pair, calibration in entry.calibrations.items():
-                known, (scores, excess) = (impostors(group[pair], calibration) for group in groups)
-                weight = np.polyfit(np.append(known[1], excess), np.append(known[0], scores), 1)[0]
-                over = scores - STRANGENESS_WEIGHT * excess - calibration.alone.bar(RATE, final=True)
-                margin = np.quantile(over, 1 - TOLERATED)
-                print(f"| {name} {pair} | {weight:.2f} | {np.mean(over > 0):.1%} | {margin:.2f} |", flush=True)
+                scores, excess = np.hstack([impostors(group[pair], calibration) for group in groups])
+                weight = np.polyfit(excess, scores, 1)[0]
+                print(f"| {name} {pair} | {weight:.2f} | {unguarded(groups[1][pair], calibration)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,15 @@
 """Trials that both JFA and the network score, by the same code as a live stream and looked at as they grow."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from samevoice.offline_train.calibration_trials import Look
+from samevoice.offline_train.calibration_fit import ScoredTrials
+from samevoice.offline_train.calibration_trials import Look, scored_trials
 from samevoice.offline_train.pieces import PIECE, Pieces
 from samevoice.offline_train.plan import Speaker
 from samevoice.offline_train.takes import Takes
@@ -47,6 +48,13 @@ class FusionTrials:
     owners: list[Pieces]
     tests: dict[Channel, Tests]
 
+    def scored(self, looks: Callable[[Tests], list[Look]]) -> dict[str, ScoredTrials]:
+        """By pair of channels."""
+        found: dict[str, ScoredTrials] = {}
+        for channel, tests in self.tests.items():
+            found |= scored_trials(looks(tests), channel, _as_pieces(tests.labels), self.panels, self.owners, 1)
+        return found
+
 
 def fusion_trials(model: Model, speakers: Sequence[Speaker], workers: Workers) -> dict[str, FusionTrials]:
     """By system. The model's fusions are placeholders under which the network hears everything."""
@@ -61,7 +69,7 @@ def fusion_trials(model: Model, speakers: Sequence[Speaker], workers: Workers) -
     trials = {
         name: FusionTrials(
             [*voices[name].values()],
-            [as_pieces([label for label, _ in each]) for each in by_channel.values()],
+            [_as_pieces([label for label, _ in each]) for each in by_channel.values()],
             defaultdict(Tests),
         )
         for name, by_channel in enrolled.items()
@@ -76,7 +84,7 @@ def fusion_trials(model: Model, speakers: Sequence[Speaker], workers: Workers) -
     return trials
 
 
-def as_pieces(labels: Sequence[_Label]) -> Pieces:
+def _as_pieces(labels: Sequence[_Label]) -> Pieces:
     pieces = np.zeros(len(labels), PIECE)
     pieces["speaker"], pieces["session"], pieces["gender"] = np.transpose(labels)
     pieces["voice"] = pieces["speaker"]

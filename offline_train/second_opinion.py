@@ -13,21 +13,21 @@ import numpy as np
 
 from samevoice.dsp.errors import SamevoiceError
 from samevoice.offline_train.calibration_fit import ScoredTrials, fit_calibration
-from samevoice.offline_train.calibration_trials import Look, scored_trials
+from samevoice.offline_train.calibration_trials import Look
 from samevoice.offline_train.clips import Clip
 from samevoice.offline_train.comparison import Comparison, figures, speaker_pairs
 from samevoice.offline_train.embedding_spaces import embedding_spaces
-from samevoice.offline_train.fusion_trials import FusionTrials, Tests, as_pieces, fusion_trials
+from samevoice.offline_train.fusion_trials import FusionTrials, Tests, fusion_trials
 from samevoice.offline_train.plan import Speaker, find_speakers
 from samevoice.offline_train.site import check_returning
 from samevoice.offline_train.workers import Workers
-from samevoice.scoring.calibration import Calibration, duration_terms
+from samevoice.scoring.calibration import NETWORK_MARGIN, Calibration, duration_terms
 from samevoice.scoring.fusion import Fusion
 from samevoice.scoring.model import Model, SystemEntry
 from samevoice.scoring.model_files import save_model
 from samevoice.scoring.network import Network
 
-_SPEAKER_SECONDS = 120
+SPEAKER_SECONDS = 120
 _RETURNING, _STRANGERS, _COHORT = 120, 60, 300  # speakers at most: as targets, as impostors only, and for the spaces
 _LEAST_TARGETS = 4  # speakers, for a pair of channels to be fused
 _LEAST_SHARE = 0.05
@@ -39,10 +39,10 @@ def add_network(
     model: Model, network: Network, clips: Sequence[Clip], rate: float, out: Path, workers: Workers
 ) -> list[Comparison]:
     """Write the new model. Returns how the fused score compares with JFA's alone."""
-    speakers = find_speakers(clips, _SPEAKER_SECONDS, workers)
+    speakers = find_speakers(clips, SPEAKER_SECONDS, workers)
     check_returning(speakers)
-    tried, cohort = _split(speakers)
-    provisional = _with_network(model, network, cohort, workers)
+    tried, cohort = tried_and_cohort(speakers)
+    provisional = with_network(model, network, cohort, workers)
     trials = fusion_trials(provisional, tried, workers)
     systems, comparisons = {}, []
     for name, system in provisional.systems.items():
@@ -64,9 +64,7 @@ def add_network(
 
 def _fitted(name: str, entry: SystemEntry, trials: FusionTrials, rate: float) -> tuple[Fusion | None, list[Comparison]]:
     def scored(looks: Callable[[Tests], list[Look]]) -> dict[str, ScoredTrials]:
-        found: dict[str, ScoredTrials] = {}
-        for channel, tests in trials.tests.items():
-            found |= scored_trials(looks(tests), channel, as_pieces(tests.labels), trials.panels, trials.owners, 1)
+        found = trials.scored(looks)
         return {
             pair: each for pair, each in found.items() if len(set(each.speakers[each.targets, 0])) >= _LEAST_TARGETS
         }
@@ -88,7 +86,8 @@ def _fitted(name: str, entry: SystemEntry, trials: FusionTrials, rate: float) ->
     comparisons = []
     for pair, fused in scored(partial(_fused_looks, fusion)).items():
         before = entry.calibrations[pair]
-        fusion.calibrations[pair] = after = fit_calibration(fused, before.kind)
+        after = msgspec.structs.replace(fit_calibration(fused, before.kind), unfamiliar_margin=NETWORK_MARGIN)
+        fusion.calibrations[pair] = after
         both = figures([jfa[pair]], [before], rate), figures([fused], [after], rate)
         comparisons.append(Comparison(name, pair, *both, speaker_pairs(fused)))
     return fusion, comparisons
@@ -116,7 +115,7 @@ def _fused_looks(fusion: Fusion, tests: Tests) -> list[Look]:
     return list(map(fused, tests.jfa, tests.network))
 
 
-def _split(speakers: Sequence[Speaker]) -> tuple[list[Speaker], list[Speaker]]:
+def tried_and_cohort(speakers: Sequence[Speaker]) -> tuple[list[Speaker], list[Speaker]]:
     """Those who are tried, and those whom the spaces are fitted on."""
     shuffled = [speakers[n] for n in np.random.default_rng(0).permutation(len(speakers))]
     returning = [speaker for speaker in shuffled if len(speaker.sessions) > 1][: min(_RETURNING, len(speakers) // 2)]
@@ -126,7 +125,7 @@ def _split(speakers: Sequence[Speaker]) -> tuple[list[Speaker], list[Speaker]]:
     return returning + rest[:strangers], rest[strangers:][:_COHORT]
 
 
-def _with_network(model: Model, network: Network, cohort: Sequence[Speaker], workers: Workers) -> Model:
+def with_network(model: Model, network: Network, cohort: Sequence[Speaker], workers: Workers) -> Model:
     spaces = embedding_spaces(network, cohort, workers)
     if "narrow" not in spaces:
         raise SamevoiceError("too_little_data", "no speech was found in most speakers' recordings")

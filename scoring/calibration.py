@@ -23,6 +23,7 @@ _NEAR_PEERS = 0.85, 0.96  # the quantiles of their scores that make up the level
 # In impostors' deviations, from benchmarks/unfamiliar_speakers.py: its median weight and its largest margin.
 STRANGENESS_WEIGHT = 0.9
 UNFAMILIAR_MARGIN = 0.95
+NETWORK_MARGIN = 2.1  # the same, from benchmarks/unfamiliar_to_network.py
 
 
 class Scores(NamedTuple):
@@ -85,6 +86,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     level_deviation: float
     alone: Fit
     among_peers: Fit  # of the score less the peer level
+    unfamiliar_margin: float = UNFAMILIAR_MARGIN
 
     def terms(self, scores: Scores) -> Floats:
         return duration_terms(np.minimum(scores.seconds, self.most_seconds))
@@ -103,7 +105,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if (trust < 1).any():
             fit = self.alone
             doubt = STRANGENESS_WEIGHT * excess_strangeness(scores, self.usual_strangeness, terms)
-            bar = fit.bar(false_accept_rate, final=final) + UNFAMILIAR_MARGIN * (self.kind == "generic")
+            bar = fit.bar(false_accept_rate, final=final) + self.unfamiliar_margin * (self.kind == "generic")
             both += (1 - trust) * fit.llrs(fit.standardised(scores.values, terms) - doubt, bar, terms)
         return both[0], np.maximum(0, both[1])
 

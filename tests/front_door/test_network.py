@@ -25,6 +25,7 @@ from samevoice.cli.main import main
 from samevoice.dsp.files import Audio
 from samevoice.models import open_model
 from samevoice.scoring import change
+from samevoice.scoring.calibration import UNFAMILIAR_MARGIN
 from samevoice.scoring.hearing import Hearing, Recording, hear
 from samevoice.scoring.trials import Trial, judge
 from samevoice.scoring.voice import enrol
@@ -92,6 +93,17 @@ def test_it_tells_speakers_apart_with_both_scorers(folder):
     own, other = (verifier.compare(enrolment, (speech(speaker, 1, 10, RATE), RATE)) for speaker in (50, 51))
     assert own.scorers == other.scorers == BOTH
     assert own.llr > 0 > other.llr
+
+
+def test_without_peers_a_fused_score_must_clear_the_network_s_larger_margin(fused, voice):
+    def threshold(model):
+        return look(hear(model, Recording(Audio(CALL[: 10 * RATE], RATE))), voice, final=True).threshold
+
+    calibrations = fused.manifest.systems["narrow"].fusion.calibrations
+    as_for_jfa = {
+        pair: msgspec.structs.replace(each, unfamiliar_margin=UNFAMILIAR_MARGIN) for pair, each in calibrations.items()
+    }
+    assert threshold(fused) > threshold(with_fusion(fused, calibrations=as_for_jfa)) + 1
 
 
 def test_a_band_that_the_recordings_lacked_is_scored_by_jfa_as_before(folder):
