@@ -26,6 +26,7 @@ _KEPT = 3200  # for further pieces and for enrolment
 CHECK = 300
 _CHECK_EVERY = 2000
 _FREE_CHECKS, _FRAMES_PER_CHECK = 2, 1000  # the most that suspicion can spend
+_YOUNG = 5000  # after this a change takes two checks in a row, or false alarms would add up over a long call
 _SCORED_CHECKS = 4  # the latest count towards the score
 _GRACE = 200  # a running score may do without a stretch until this much more has been said
 
@@ -47,7 +48,7 @@ class Consultation:
         self._model, self._network, self._executor = model, network, executor
         self.changed = False  # whether a check has found another speaker
         self._awaited: Future[Floats] | None = None
-        self._heard = self._reviewed = self._last_check = self._check_count = 0
+        self._heard = self._reviewed = self._last_check = self._check_count = self._doubts = 0
         self._start = np.empty((_KEPT, FILTERS), np.float16)
         self._recent: Floats = self._start[:0]
         self._stretches: dict[tuple[int, int], _Stretch] = {}
@@ -131,7 +132,8 @@ class Consultation:
         assert fusion is not None
         while self._unjudged and not self.changed:
             if (found := self._against_opening(system, self._unjudged[0])) is not None:
-                self.changed = found < fusion.other_speaker
+                self._doubts = self._doubts + 1 if found < fusion.other_speaker else 0
+                self.changed = self._doubts >= (1 if self._unjudged[0].stop <= _YOUNG else 2)
             elif len(self._unjudged) <= _SCORED_CHECKS:
                 return
             self._unjudged.popleft().give_up()

@@ -24,7 +24,7 @@ from samevoice import Verifier
 from samevoice.cli.main import main
 from samevoice.dsp.files import Audio
 from samevoice.models import open_model
-from samevoice.scoring import change
+from samevoice.scoring import change, consultation
 from samevoice.scoring.calibration import UNFAMILIAR_MARGIN
 from samevoice.scoring.hearing import Hearing, Recording, hear
 from samevoice.scoring.trials import Trial, judge
@@ -140,6 +140,23 @@ def test_the_network_is_asked_until_it_is_firm_and_then_only_now_and_then(fused,
     assert 20 < verdict.speech_seconds < 40
     assert firm.frames == [200, 400, 800, 300]
     assert sum(unsure.frames) - sum(firm.frames) > 100 * (min(32, verdict.speech_seconds) - 9)
+
+
+def test_late_in_a_call_a_change_takes_two_checks_in_a_row(fused, voice, monkeypatch):
+    monkeypatch.setattr(change, "_BARS", {"narrow": 1e9})
+    monkeypatch.setattr(consultation, "_CHECK_EVERY", 1000)
+    distrustful = with_fusion(fused, other_speaker=1e9)
+
+    def speech_until_the_change():
+        hearing = Hearing(distrustful, RATE)
+        for chunk in clips.cut(CALL, [RATE // 2]):
+            hearing.push(chunk)
+            if (verdict := look(hearing, voice)).reason == "speaker_changed":
+                return verdict.speech_seconds
+
+    assert speech_until_the_change() == pytest.approx(10, abs=0.6)
+    monkeypatch.setattr(consultation, "_YOUNG", 500)
+    assert speech_until_the_change() == pytest.approx(20, abs=0.6)
 
 
 def test_the_network_confirms_a_change_that_jfa_only_suspects(fused, voice, monkeypatch):
