@@ -127,6 +127,7 @@ def _largest_departure(cosines: Floats, newest: Floats, row: int, known: int) ->
     for block in range(_REMEMBERED - 1):
         for other in range(block):
             cosines[block, other] = cosines[block + 1, other + 1]
+    for block in range(_REMEMBERED - 1):
         cosines[-1, block] = newest[(row + 1 + block) % _REMEMBERED]
     largest = -np.inf if known - _WINDOWS[0] >= _LEAST_HISTORY else 0.0
     for window in _WINDOWS:

@@ -100,3 +100,16 @@ def test_a_change_is_found_late_in_a_call_that_has_not_grown(system):
     for block in blocks_of(system, ["john-call"]):
         change.follow(system, [(detector, block)])
     assert detector.changes == 1
+
+
+def test_the_running_departure_is_that_of_all_the_remembered_blocks_cosines():
+    blocks = np.random.default_rng(0).standard_normal((130, 20), np.float32) + np.float32(0.5)
+    blocks /= np.linalg.norm(blocks, axis=1, keepdims=True)
+    kept = change._REMEMBERED
+    cosines, ring = np.zeros((kept, kept), np.float32), np.zeros((kept, 20), np.float32)
+    for age, block in enumerate(blocks):
+        ring[age % kept], latest = block, blocks[: age + 1][-kept:]
+        found = change._largest_departure(cosines, ring @ block, age % kept, len(latest))
+        windows = [each for each in change._WINDOWS if len(latest) - each >= change._LEAST_HISTORY]
+        expected = max((change._departure(latest @ latest.T, window) for window in windows), default=0)
+        assert found == pytest.approx(expected, abs=1e-3)
