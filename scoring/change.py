@@ -23,7 +23,7 @@ BLOCK_FRAMES = 50
 _WINDOWS = (6, 8, 12, 16)  # a short one finds a plain change soon, and a long one finds a subtle change
 _LEAST_HISTORY = 6
 _REMEMBERED = 48
-_YOUNG = 100  # about the speech in a minute
+YOUNG_BLOCKS = 100  # about the speech in a minute
 
 _BARS = {"narrow": 7.2, "wide": 8.5}  # a wideband system also hears more of the variation within one voice
 # False alarms thin out by a factor of e for about this much more bar. Adding it for each factor of e in age makes
@@ -180,7 +180,7 @@ class ChangeDetector:
         self.departure = _largest_departure(self._cosines, cosines, row, min(self._age, _REMEMBERED))
         if self.departure > _SUSPICIOUS * self._bar:
             self.suspicions.append(self.frames)
-        if self.departure > self._bar + _RISE * math.log(max(1, self._age / _YOUNG)):
+        if self.departure > self._bar + _RISE * math.log(max(1, self._age / YOUNG_BLOCKS)):
             self.changes += 1
             self._age = 0  # the window goes too, since it may begin with the earlier speaker
 

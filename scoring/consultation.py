@@ -15,7 +15,7 @@ import numpy as np
 from samevoice.dsp.arrays import Floats
 from samevoice.dsp.band import Band
 from samevoice.dsp.filterbanks import FILTERS
-from samevoice.scoring.change import BLOCK_FRAMES, ChangeDetector
+from samevoice.scoring.change import BLOCK_FRAMES, YOUNG_BLOCKS, ChangeDetector
 from samevoice.scoring.embeddings import EmbeddingSpace, likeness
 from samevoice.scoring.model import Model
 from samevoice.scoring.network import Network
@@ -26,7 +26,7 @@ _KEPT = 3200  # for further pieces and for enrolment
 CHECK = 300
 _CHECK_EVERY = 2000
 _FREE_CHECKS, _FRAMES_PER_CHECK = 2, 1000  # the most that suspicion can spend
-_YOUNG = 5000  # after this a change takes two checks in a row, or false alarms would add up over a long call
+_YOUNG = YOUNG_BLOCKS * BLOCK_FRAMES  # after this a change takes two checks in a row, or false alarms would add up
 _SCORED_CHECKS = 4  # the latest count towards the score
 _GRACE = 200  # a running score may do without a stretch until this much more has been said
 
